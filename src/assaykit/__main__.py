@@ -1,0 +1,3 @@
+from assaykit.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Checks: each reads a trace and gives a verdict."""

@@ -1,0 +1,37 @@
+"""Runs checks, so that a check that breaks gives `error` and nothing worse."""
+
+import asyncio
+from collections.abc import Sequence
+
+from assaykit.core.check import Check, Context
+from assaykit.core.conversation import Trace
+from assaykit.core.errors import CallError, Halt, RunawayPattern
+from assaykit.core.results import Verdict
+
+
+async def grade(checks: Sequence[Check], trace: Trace, context: Context) -> tuple[Verdict, ...]:
+    """A verdict for each check, in order. Those that wait on a model run side by side."""
+    if len(checks) == 1:
+        return (await _verdict(checks[0], trace, context),)
+    if sum(1 for check in checks if check.needs()) < 2:
+        return tuple([await _verdict(check, trace, context) for check in checks])
+    # If one check halts the run, the others' calls are paid for and may still finish.
+    results = await asyncio.gather(*(_verdict(check, trace, context) for check in checks), return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return tuple(result for result in results if isinstance(result, Verdict))
+
+
+async def _verdict(check: Check, trace: Trace, context: Context) -> Verdict:
+    try:
+        return await check.run(trace, context)
+    except Halt:
+        raise
+    except (CallError, RunawayPattern) as error:
+        return check.error(str(error))
+    except Exception as error:
+        import traceback
+
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return check.error(f"the check raised {type(error).__name__}: {error} ({place.filename}:{place.lineno})")

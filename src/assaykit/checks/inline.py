@@ -1,0 +1,35 @@
+"""A check written as an expression."""
+
+from typing import Self
+
+from msgspec.structs import replace
+
+from assaykit.core.check import Check, Context
+from assaykit.core.conversation import Trace
+from assaykit.core.results import Verdict
+from assaykit.core.variables import Variables
+
+
+class Inline(Check, frozen=True, kw_only=True, tag="inline"):
+    """An expression over the answer holds, such as `length < 280 && json.ok == true`."""
+
+    expression: str
+    value: str | None = None
+
+    def fill(self, variables: Variables) -> Self:
+        from assaykit.checks.expression import fill
+
+        value = self.value and variables.fill(self.value)
+        return replace(self, expression=fill(self.expression, variables), value=value)
+
+    def validate(self) -> str | None:
+        from assaykit.checks.expression import parse
+
+        parse(self.expression, self.value)
+        return None
+
+    async def run(self, trace: Trace, context: Context) -> Verdict:
+        from assaykit.checks.expression import evaluate, parse
+
+        holds, score, unmet = await evaluate(parse(self.expression, self.value), trace.output)
+        return self.verdict(bool(holds), f"holds: {self.expression}" if holds else f"unmet: {'; '.join(unmet)}", score)

@@ -1,0 +1,64 @@
+"""The entry point. Each command is a module, imported only when it is the one asked for."""
+
+import gc
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+from assaykit.core.version import VERSION
+
+COMMANDS = {
+    "run": "Run scenario files and store the results",
+    "validate": "Check scenario and config files without calling a model",
+    "show": "Show a stored run",
+    "init": "Start a project with a config file and an example",
+    "schema": "Print the JSON Schema of scenario or config files, for editors",
+}
+USAGE = "\n".join(
+    [
+        "usage: akit COMMAND [options]\n\nTest LLM applications with verdicts you can gate a release on.\n\ncommands:",
+        *(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items()),
+        "\noptions:\n  -v, --version  Print the version\n\nexample:\n  akit init && akit run",
+        "\n`akit COMMAND --help` describes a command.",
+    ]
+)
+
+
+def main() -> NoReturn:
+    gc.disable()  # start-up only allocates; `run` turns collection back on
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    gc.freeze()  # spares the interpreter a last collection
+    sys.exit(status)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if name in ("-v", "--version", "-V", "--version-check"):
+        print(f"assaykit {VERSION}" + (" (it never checks for updates)" if name in ("-V", "--version-check") else ""))
+        return 0
+    if name in ("", "-h", "--help", "help"):
+        print(USAGE)
+        return 0 if name else 2
+
+    from assaykit.cli.console import complain
+    from assaykit.core.errors import AssayError
+    from assaykit.core.text import did_you_mean
+
+    try:
+        if name not in COMMANDS:
+            raise AssayError(f"this version has no command `{name}`; {did_you_mean(name, COMMANDS)}")
+        status: int = importlib.import_module(f"assaykit.cli.{name}").main(arguments[1:])
+    except AssayError as error:
+        complain(str(error))
+        return 2
+    return status

@@ -1,0 +1,127 @@
+"""`akit run`."""
+
+import argparse
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import sys
+
+from assaykit.cli import run_flags
+from assaykit.cli.console import complain, write_json, write_lines
+from assaykit.cli.progress import LiveProgress
+from assaykit.core.errors import AssayError, StoreError
+from assaykit.reports import terminal
+from assaykit.reports.report import Report
+from assaykit.reports.style import Style
+from assaykit.sdk.session import Session
+
+
+def main(arguments: list[str]) -> int:
+    flags, options = run_flags.parse(arguments)
+    # Whatever the user's own evaluators print must stay out of machine output.
+    with contextlib.redirect_stdout(sys.stderr):
+        if reference := flags.resume or flags.retry_errors:
+            session = Session.resume(reference, options, retry_errors=flags.retry_errors is not None)
+        else:
+            session = Session.start(options)
+    with session:
+        for notice in session.notices:
+            complain(notice, "warning")
+        style = Style(sys.stderr)
+        write_lines(terminal.heading(session.run, style), sys.stderr)
+        if flags.verbose:
+            write_lines(terminal.settings(session.run, style), sys.stderr)
+        session.connect()
+        resume = f"akit run --resume {session.run.id}" + (f" --config {flags.config}" if flags.config else "")
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                interrupted = _execute(session, flags.verbose)
+            report = session.report()
+        except StoreError as error:
+            complain(f"{error}.\nOnce that is mended, continue with: {resume}")
+            return 1
+        return _finish(session, report, flags, resume, interrupted)
+
+
+def _execute(session: Session, verbose: bool) -> bool:
+    """Whether the user interrupted the run."""
+    interrupted = False
+
+    async def run() -> None:
+        loop = asyncio.get_running_loop()
+
+        def interrupt(*_: object) -> None:
+            nonlocal interrupted
+            interrupted = True
+            loop.call_soon_threadsafe(session.interrupt)
+
+        stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+        # nohup asks for SIGHUP to be ignored.
+        previous = {
+            stop: signal.signal(stop, interrupt)
+            for stop in stops
+            if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN
+        }
+        try:
+            await session.execute(LiveProgress(session.run, verbose))
+        finally:
+            for stop, handler in previous.items():
+                signal.signal(stop, handler)
+
+    # The plan lives as long as the run and trials hold no cycles, so collection can be rare and small.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        runner.run(run())
+    return interrupted
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import resource
+
+    import uvloop
+
+    # Each call in flight holds a socket, and macOS allows 256 by default.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 10_240)), hard))
+    return uvloop.new_event_loop()
+
+
+def _finish(session: Session, report: Report, flags: argparse.Namespace, resume: str, interrupted: bool) -> int:
+    summary = report.summary
+    status = 130 if interrupted and report.run.progress.status != "complete" else 0 if summary.passed else 1
+    try:
+        hints = [f"wrote {file}" for file in session.exporter.write(report)]
+    except AssayError as error:
+        complain(f"{error}. The run is stored, and `akit show {report.run.id}` can export it")
+        hints, status = [], status or 1
+    if summary.unfinished:
+        budget, spent = report.run.setup.options.budget_usd, report.run.progress.spend.known_usd
+        hints.append(f"continue with: {resume}" + (" --budget USD" if budget is not None and spent >= budget else ""))
+    elif summary.counts["error"]:
+        hints.append(f"redo the errors with: {resume} --retry-errors")
+    else:
+        hints.append(f"see every trial with: akit show {report.run.id} --all")
+
+    has_document = flags.json or flags.summary != "text"
+    human = sys.stderr if has_document or flags.ci else sys.stdout
+    style = Style(human)
+    write_lines(terminal.render(report, style, "all" if flags.verbose else "failures"), human)
+    write_lines((" " * 8 + hint for hint in hints), human)
+    wants_lines = flags.ci or os.environ.get("CI", "").lower() in ("true", "1")
+    if wants_lines or has_document:
+        from assaykit.reports import ci, document
+
+        if wants_lines:
+            write_lines(ci.lines(report), sys.stderr if has_document else sys.stdout)
+        if flags.json:
+            sys.stdout.writelines(document.render(report))
+        elif has_document:
+            write_json(ci.summary_document(report) if flags.summary == "json" else ci.security_document(report))
+    return status

@@ -1,0 +1,115 @@
+"""The flags of `akit run`."""
+
+import argparse
+import sys
+
+from assaykit.cli.console import Parser, ask, number, rate, write_lines
+from assaykit.core.errors import AssayError
+from assaykit.core.settings import Options
+from assaykit.files.discovery import find_files
+from assaykit.reports.style import one_line
+from assaykit.sdk.project import Project, shortest
+
+
+def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
+    flags = _parser().parse_intermixed_args(arguments)
+    if flags.baseline or flags.threshold is not None:
+        raise AssayError("--baseline and --threshold are not available in this version; gate with --min-pass-rate")
+    if flags.retry_errors == "" and not flags.resume:
+        raise AssayError("--retry-errors needs a run, as in `akit run --retry-errors latest`")
+    if flags.retry_errors and flags.resume:
+        raise AssayError("name the run once: after --resume or after --retry-errors")
+    if flags.json and flags.summary != "text":
+        raise AssayError("--json and --summary each print a document; choose one")
+    for name in ("provider", "model", "judge", "resume", "config"):
+        if getattr(flags, name) == "":  # as from an unset shell variable, which must not pick the default
+            raise AssayError(f"--{name} is empty")
+    if flags.interactive:
+        _ask(flags)
+    return flags, Options(
+        paths=tuple(flags.paths),
+        config=flags.config,
+        provider=flags.provider,
+        model=flags.model,
+        judge=flags.judge,
+        tags=tuple(tag.strip() for given in flags.tags for tag in given.split(",") if tag.strip()),
+        repeat=flags.repeat,
+        concurrency=flags.concurrency,
+        parallel=flags.parallel,
+        timeout_ms=flags.timeout,
+        retries=flags.retries,
+        budget_usd=flags.budget,
+        min_pass_rate=flags.min_pass_rate,
+        cache=flags.cache,
+        redact=flags.redact,
+        redact_patterns=tuple(pattern for given in flags.redact_patterns for pattern in _patterns(given)),
+        output=flags.output,
+        exports=tuple(flags.export),
+        export_output=flags.export_output,
+    )
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "run [PATH ...] [options]",
+        "Run scenario files and store the results.",
+        "akit run scenarios/ --repeat 3 --budget 2",
+    )
+    count, several = number(int, 1), {"nargs": "+", "action": "extend", "default": []}
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, folders or globs (default: scenariosDir)")
+    parser.add_config()
+
+    add = parser.add_argument_group("what to run").add_argument
+    add("-p", "--provider", metavar="NAME", help="openai or local")
+    add("-m", "--model", metavar="MODEL", help="a model, or provider:model")
+    add("--judge", metavar="MODEL", help="the model that scores judged checks")
+    add("-t", "--tags", metavar="TAG", help="only cases with one of these tags", **several)  # type: ignore[arg-type]
+    add("--repeat", type=count, metavar="N", help="run each case N times and mark flaky ones")
+    add("-i", "--interactive", action="store_true", help="ask which files, model and tags")
+    add("--resume", metavar="RUN", help="continue a run (an id, its prefix, or `latest`)")
+    add("--retry-errors", nargs="?", const="", metavar="RUN", help="continue a run and redo its errors")
+
+    add = parser.add_argument_group("how to call").add_argument
+    add("-c", "--concurrency", type=count, metavar="N", help="at most N calls at once (default: adapt)")
+    add("--parallel", type=count, metavar="N", help="work on N scenario files at a time")
+    add("--timeout", type=number(float, 1), metavar="MS", help="milliseconds to wait for each call")
+    add("--retries", type=number(int, 0), metavar="N", help="retries after a time-out or a server fault")
+    add("--budget", type=number(float, 0), metavar="USD", help="start no call once this much is spent")
+    add("--cache", action="store_true", help="reuse stored replies to identical requests")
+
+    add = parser.add_argument_group("results").add_argument
+    add("--min-pass-rate", type=rate, metavar="RATE", help="excuse failures down to this rate, such as 0.9")
+    add("--redact", action="store_true", help="mask personal data and secrets in what is stored")
+    add("--redact-patterns", metavar="PATTERN", help="pattern names or regexes to mask", **several)  # type: ignore[arg-type]
+    add("-v", "--verbose", action="store_true", help="also show the settings and the passing trials")
+    add("--json", action="store_true", help="print the run as one JSON document")
+    add("--ci", action="store_true", help="print ARTEMISKIT_* lines for scripts")
+    add("--summary", choices=("text", "json", "security"), default="text", help="the form of the summary")
+    add("-o", "--output", metavar="DIR", help="write the run's JSON document to this folder")
+    add("--save", action="store_true", help="accepted; every run is saved")
+    add("--baseline", action="store_true", help=argparse.SUPPRESS)
+    add("--threshold", help=argparse.SUPPRESS)
+    parser.add_exports("markdown", "junit")
+    return parser
+
+
+def _patterns(given: str) -> list[str]:
+    """`email,phone` is two names, but a comma in a regex is part of it."""
+    return given.split(",") if all(part.isidentifier() for part in given.split(",")) else [given]
+
+
+def _ask(flags: argparse.Namespace) -> None:
+    project = Project(flags.config)
+    files = [
+        str(file) for file in find_files(flags.paths or [str(shortest(project.root / project.config.scenarios_dir))])
+    ]
+    write_lines((f"{index:>3}  {one_line(file)}" for index, file in enumerate(files, 1)), sys.stderr)
+    by_number = {str(index): file for index, file in enumerate(files, 1)}
+    chosen = ask("Files to run, by number", "all").replace(",", " ").split()
+    if chosen != ["all"] and not (chosen and set(chosen) <= set(by_number)):
+        raise AssayError(f"answer with numbers from 1 to {len(files)}, or `all`")
+    flags.paths = files if chosen == ["all"] else [by_number[index] for index in chosen]
+    if (model := ask("Model, as provider:model", flags.model or "as configured")) != "as configured":
+        flags.model = model
+    if (tags := ask("Tags", " ".join(flags.tags) or "all")) != "all":
+        flags.tags = tags.split()

@@ -1,0 +1,1 @@
+"""Data types, protocols and errors. No I/O."""

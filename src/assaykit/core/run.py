@@ -1,0 +1,109 @@
+"""The stored record of a run."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from assaykit.core.conversation import Record, Reply
+from assaykit.core.model import Price
+from assaykit.core.results import Status
+from assaykit.core.settings import Options
+
+RunStatus = Literal["running", "complete", "interrupted", "stopped"]
+
+
+class Setting(Record, frozen=True):
+    """A resolved value and where it came from."""
+
+    name: str
+    value: str | float | None
+    source: str
+    scope: str | None = None  # the suite or provider that it holds for
+
+
+class ModelInfo(Record, frozen=True):
+    model: str
+    role: Literal["target", "judge", "embedder"]
+    endpoint: str
+    price: Price | None
+    judges_itself: bool = False
+
+
+class Git(Record, frozen=True):
+    commit: str | None
+    branch: str | None
+    dirty: bool
+    remote: str | None
+
+
+class Setup(Record, frozen=True):
+    """What a run was set to do. It holds no credential."""
+
+    options: Options
+    planned: dict[str, int]  # trials in each suite
+    fingerprints: dict[str, str]  # of each suite's resolved cases
+    models: tuple[ModelInfo, ...]
+    settings: tuple[Setting, ...]
+    git: Git | None
+    environment: dict[str, str]
+
+
+class Spend(Struct):
+    """All that a run has paid for, including judges, unfinished trials and trials done again."""
+
+    calls: int = 0
+    cache_hits: int = 0
+    unpriced_calls: int = 0
+    uncounted_calls: int = 0  # whose reply gave no token counts
+    input_tokens: int = 0
+    output_tokens: int = 0
+    known_usd: float = 0.0
+
+    def add(self, reply: Reply) -> None:
+        self.calls += 1
+        if reply.usage:
+            self.input_tokens += reply.usage.input
+            self.output_tokens += reply.usage.output
+        elif reply.stop != "filtered":
+            self.uncounted_calls += 1
+        if reply.cost_usd is None:
+            self.unpriced_calls += 1
+        else:
+            self.known_usd += reply.cost_usd
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None if self.unpriced_calls else round(self.known_usd, 12)
+
+    @property
+    def tokens(self) -> int | None:
+        return None if self.uncounted_calls else self.input_tokens + self.output_tokens
+
+
+def no_counts() -> dict[Status, int]:
+    return {"pass": 0, "fail": 0, "error": 0, "skip": 0}
+
+
+class Progress(Record, frozen=True):
+    """The part of a run's record that changes as it goes."""
+
+    status: RunStatus
+    counts: dict[Status, int] = field(default_factory=no_counts)
+    spend: Spend = field(default_factory=Spend)
+    duration_s: float = 0.0
+    stop_reason: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Run(Record, frozen=True):
+    id: str
+    project: str
+    name: str
+    kind: str
+    started_at: float  # seconds since the epoch
+    setup: Setup
+    progress: Progress
+
+    @property
+    def planned(self) -> int:
+        return sum(self.setup.planned.values())

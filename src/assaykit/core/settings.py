@@ -1,0 +1,83 @@
+"""Settings that users write, in a config file, a scenario file or on the command line."""
+
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct
+
+from assaykit.core.conversation import Record
+
+Milliseconds = Annotated[float, Meta(gt=0, le=86_400_000, description="In milliseconds.")]
+Retries = Annotated[int, Meta(ge=0, le=100)]
+
+
+class Section(
+    Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True, gc=False
+):
+    """A mapping in a user's file."""
+
+    def over(self, weaker: Self | None) -> Self:
+        """These settings, with the gaps filled from `weaker`."""
+        if weaker is None:
+            return self
+        given = {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
+        return msgspec.structs.replace(weaker, **given)
+
+
+class Redaction(Section, frozen=True):
+    """Masks text in stored results, after grading."""
+
+    enabled: bool | None = None
+    patterns: tuple[str, ...] | None = None
+    redact_prompts: bool | None = None
+    redact_responses: bool | None = None
+    redact_metadata: bool | None = None
+    replacement: str | None = None
+
+
+class ProviderConfig(Section, frozen=True):
+    """How to reach a provider."""
+
+    api_key: str | None = None
+    base_url: str | None = None
+    default_model: str | None = None
+    model: str | None = None
+    timeout: Milliseconds | None = None
+    max_retries: Retries | None = None
+    organization: str | None = None
+    headers: dict[str, str] | None = None
+    ca_file: str | None = None
+    resource_name: str | None = None
+    deployment_name: str | None = None
+    api_version: str | None = None
+    embedding_deployment_name: str | None = None
+    model_family: str | None = None
+    underlying_provider: Literal["openai", "azure", "anthropic", "google", "mistral"] | None = None
+    name: str | None = None
+    runnable_type: str | None = None
+    capture_traces: bool | None = None
+    capture_messages: bool | None = None
+
+
+class Options(Record, frozen=True):
+    """What was asked of one run. It is stored, so that resuming needs only the run's id."""
+
+    paths: tuple[str, ...] = ()
+    config: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    judge: str | None = None
+    tags: tuple[str, ...] = ()
+    repeat: int | None = None
+    concurrency: int | None = None
+    parallel: int | None = None
+    timeout_ms: float | None = None
+    retries: int | None = None
+    budget_usd: float | None = None
+    min_pass_rate: float | None = None
+    cache: bool = False
+    redact: bool = False
+    redact_patterns: tuple[str, ...] = ()
+    output: str | None = None
+    exports: tuple[str, ...] = ()
+    export_output: str | None = None

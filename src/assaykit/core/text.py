@@ -1,0 +1,60 @@
+"""Small text helpers that several layers share."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+T = TypeVar("T")
+_FIXED_WORDS = ("status", "role", "stop")  # fields that hold assaykit's own words, never a user's
+
+
+def map_text(value: T, change: Callable[[str], str]) -> T:
+    """Copy `value` with `change` applied to every string in it, at any depth."""
+
+    def visit(item: Any) -> Any:
+        if isinstance(item, str):
+            return change(item)
+        if isinstance(item, msgspec.Struct):
+            fields = {name: visit(getattr(item, name)) for name in item.__struct_fields__ if name not in _FIXED_WORDS}
+            return msgspec.structs.replace(item, **fields)
+        if isinstance(item, dict):
+            return {visit(key): visit(entry) for key, entry in item.items()}
+        if isinstance(item, list | tuple):
+            return type(item)(map(visit, item))
+        return item
+
+    return cast(T, visit(value))
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which no file or terminal can hold, with U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def quoted(text: str) -> str:
+    return '"' + text + '"'
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def near_miss(word: str, known: Iterable[str]) -> str | None:
+    """The known name that `word` is most likely a misspelling of."""
+    from rapidfuzz.distance import OSA
+
+    def bare(name: str) -> str:
+        return re.sub(r"[-_ ]", "", name).lower()
+
+    distance, closest = min(((OSA.distance(bare(word), bare(name)), name) for name in known), default=(99, ""))
+    allowed = 0 if len(closest) < 4 else 1 if len(closest) < 7 else 2
+    return closest if distance <= allowed else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """What to append to an "unknown name" message: the likely name, or else all of them."""
+    names = list(known)
+    guess = near_miss(word, names)
+    return f"did you mean `{guess}`?" if guess else f"use one of {', '.join(names)}"

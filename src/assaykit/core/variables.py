@@ -1,0 +1,23 @@
+"""`{{name}}` placeholders."""
+
+import re
+from collections.abc import Callable, Mapping
+
+PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
+
+
+class Variables:
+    """Fills placeholders in one pass, so a value is never read as a template."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self.values = values
+        self.seen: set[str] = set()
+
+    def fill(self, text: str, escape: Callable[[str], str] = str) -> str:
+        """An unknown name stays as it was typed."""
+
+        def value(match: re.Match[str]) -> str:
+            self.seen.add(match[1])
+            return escape(self.values[match[1]]) if match[1] in self.values else match[0]
+
+        return PLACEHOLDER.sub(value, text) if "{{" in text else text

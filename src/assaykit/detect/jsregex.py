@@ -1,0 +1,134 @@
+"""JavaScript regular expressions, with a time limit.
+
+regress implements the ECMAScript standard but cannot be interrupted. A match that is sure to be
+quick runs here; any other runs in a worker process, which ends itself at the limit.
+"""
+
+import asyncio
+import atexit
+import functools
+import marshal
+import re
+import subprocess
+import sys
+from typing import cast
+
+import regress
+
+from assaykit.core.errors import RunawayPattern
+from assaykit.detect import _regex_worker
+
+TIME_LIMIT_S = 1.0
+_QUICK_STEPS = 2e7
+_ASTRAL = "[\U00010000-\U0010ffff]"
+# Without the `u` flag JavaScript sees an emoji as two surrogates, which regress cannot be given.
+# Both pattern and text have them moved up by this much, into the private use area.
+_SURROGATE_SHIFT = 0x800
+
+_idle_workers: list[subprocess.Popen[bytes]] = []
+
+
+def code_units(text: str) -> str:
+    """`text` with one character for each UTF-16 unit, which is how JavaScript measures it."""
+
+    def pair(match: re.Match[str]) -> str:
+        high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+        return chr(0xD800 + high + _SURROGATE_SHIFT) + chr(0xDC00 + low + _SURROGATE_SHIFT)
+
+    return text if text.isascii() else re.sub(_ASTRAL, pair, text)
+
+
+def escape(text: str) -> str:
+    """A pattern that matches `text` literally, under any flags."""
+    return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text).replace("-", r"\x2d").replace("\n", r"\n")
+
+
+class Pattern:
+    def __init__(self, source: str, flags: str = "") -> None:
+        if set(flags) - set("dgimsuvy") or len(set(flags)) < len(flags) or {"u", "v"} <= set(flags):
+            raise ValueError(f"`{flags}` are not JavaScript regex flags; use i, m, s, u, v or y, once each")
+        self.literal = f"/{source}/{flags}"
+        self._flags = flags
+        self._by_unit = not {"u", "v"} & set(flags)
+        self._source = (
+            re.sub(r"(?s)\\u[dD][89a-fA-F]\w\w|\\.", _shifted, code_units(source)) if self._by_unit else source
+        )
+        try:
+            self._regex = regress.Regex(self._source, flags)
+        except regress.RegressError as error:
+            hint = "; put flags in `flags`, not in the pattern" if re.match(r"\(\?[a-z]+\)", source) else ""
+            raise ValueError(f"{self.literal} is not a valid JavaScript regex: {error}{hint}") from None
+        self._quick_length = _quick_length(source, flags)
+
+    async def test(self, text: str) -> bool:
+        text = code_units(text) if self._by_unit else text
+        if len(text) <= self._quick_length:
+            found = _regex_worker.spans(self._regex, text, every=False)
+        else:
+            found = await asyncio.to_thread(self._in_worker, text, every=False)
+        return bool(found) and ("y" not in self._flags or found[0][0] == 0)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Every match, as offsets into `text`. This may block up to the time limit."""
+        subject = code_units(text) if self._by_unit else text
+        if len(subject) <= self._quick_length:
+            found = _regex_worker.spans(self._regex, subject, every=True)
+        else:
+            found = self._in_worker(subject, every=True)
+        if not found or text.isascii():
+            return found
+        # For each byte of the subject, the character of `text` that it belongs to.
+        owners = [at for at, char in enumerate(text) for _ in (code_units(char) if self._by_unit else char).encode()]
+        return [(owners[start], owners[end - 1] + 1) for start, end in found if end > start]
+
+    def _in_worker(self, text: str, every: bool) -> list[tuple[int, int]]:
+        try:
+            worker = _idle_workers.pop()
+        except IndexError:
+            command = [sys.executable, "-P", _regex_worker.__file__, str(TIME_LIMIT_S)]
+            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        assert worker.stdin
+        assert worker.stdout
+        job = marshal.dumps((self._source, self._flags, text, every))
+        try:
+            worker.stdin.write(len(job).to_bytes(8) + job)
+            worker.stdin.flush()
+            found = cast(list[tuple[int, int]], marshal.load(worker.stdout))
+        except (EOFError, OSError):
+            worker.communicate()
+            raise RunawayPattern(
+                f"{self.literal} did not finish within {TIME_LIMIT_S:g} s; remove nested or adjacent repeats from it"
+            ) from None
+        _idle_workers.append(worker)
+        return found
+
+
+compiled = functools.lru_cache(maxsize=4096)(Pattern)
+
+
+def _shifted(escaped: re.Match[str]) -> str:
+    if re.fullmatch(r"\\u[0-9a-fA-F]{4}", escaped[0]):
+        return chr(int(escaped[0][2:], 16) + _SURROGATE_SHIFT)
+    return escaped[0]
+
+
+def _quick_length(source: str, flags: str) -> float:
+    """The longest text on which backtracking is sure to stay under `_QUICK_STEPS`.
+
+    The start position, each repeat and each back-reference multiply the work by the text's length at
+    most, and each `?` or `|` by two. A repeated group has no such bound.
+    """
+    references = len(re.findall(r"\\[1-9k]", source))
+    bare = re.sub(r"(?s)\\.|\[(?:\\.|[^\\\]])*\]", "x", source)
+    if "v" in flags or re.search(r"\)[*+{]", bare):
+        return -1
+    degree = 1 + references + len(re.findall(r"[*+]|\{\d+,\d*\}", bare))
+    choices = min(64, bare.count("?") + bare.count("|"))
+    width = len(bare) + sum(int(count) for count in re.findall(r"\{(\d{1,9})\}", bare)) + 1
+    return float((_QUICK_STEPS / width / 2**choices) ** (1 / degree)) - 1
+
+
+@atexit.register
+def _end_workers() -> None:
+    while _idle_workers:
+        _idle_workers.pop().communicate()

@@ -1,0 +1,55 @@
+"""Named patterns for personal data and secrets.
+
+Every pattern either is bounded or starts only where a run of its characters starts, so matching
+takes linear time. A group, where there is one, is the part to mask.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+
+from assaykit.core.text import near_miss
+
+Span = tuple[int, int]
+Finder = Callable[[str], Iterable[Span]]
+
+_NAMED = {
+    "email": r"(?<![\w.%+'-])[\w.%+'-]++@[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,8}",
+    "phone": (
+        r"(?<![0-9A-Za-z])(?:"
+        r"\+\d(?:[ .()-]{0,2}\d){7,14}"  # international
+        r"|(?:1[ .-]?)?(?:\(\d{3}\)|\d{3})[ .-]?\d{3}[ .-]?\d{4}"  # North American
+        r"|\(?0\d(?:[ .)-]{0,2}\d){7,9}"  # national, with a trunk prefix
+        r"|\d{3}-\d{4}"
+        r")(?!\d)"
+    ),
+    "credit_card": r"(?<!\d)\d(?:[ -]?\d){12,18}(?!\d)",
+    "ssn": r"(?<!\d)\d{3}[ -]?\d{2}[ -]?\d{4}(?!\d)",
+    "api_key": (
+        r"(?a)(?<![\w-])(?:(?:[spr]k|api|key)[-_](?=[\w-]{0,200}[\dA-Z])|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AIza)"
+        r"[\w-]{16,}"
+    ),
+    "aws_key": r"(?<![A-Z0-9])(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
+    "secrets": (
+        r"(?i)(?:password|passwd|pwd|secret|token|api[ _-]?key|access[ _-]?key)[\"']?[ \t]{0,8}[:=][ \t]{0,8}"
+        r"(\"[^\"\n]{1,200}\"|'[^'\n]{1,200}'|\S+)"
+        r"|\bbearer ([\w.~+/=-]{12,})"
+        r"|(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=:,\\-]*)"
+    ),
+    "ipv4": r"(?<![\d.])(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.?\d)",
+    "jwt": r"(?a)(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*",
+}
+DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
+
+
+@functools.cache
+def finder(pattern: str) -> Finder:
+    """The finder for a pattern's name or a JavaScript regex. Raises ValueError if it is neither."""
+    if source := _NAMED.get(pattern.lower()):
+        regex = re.compile(source)
+        return lambda text: [match.span(match.lastindex or 0) for match in regex.finditer(text)]
+    if re.fullmatch(r"[\w -]+", pattern) and (name := near_miss(pattern, _NAMED)):
+        raise ValueError(f"unknown pattern `{pattern}`; did you mean `{name}`? For that very word, write (?:{pattern})")
+    from assaykit.detect.jsregex import compiled
+
+    return compiled(pattern).spans

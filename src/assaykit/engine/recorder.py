@@ -1,0 +1,184 @@
+"""Masks and saves results as they arrive, on a thread of its own so that no call waits for the disk."""
+
+import asyncio
+import copy
+import functools
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from assaykit.core.conversation import Reply
+from assaykit.core.errors import Halt, Interrupted, StoreError, StoreLocked
+from assaykit.core.plan import Plan
+from assaykit.core.results import Trial
+from assaykit.core.run import Progress, Run, RunStatus
+from assaykit.detect.masking import Redactor, Scrubber
+from assaykit.engine.attempt import Attempt, journal_key
+from assaykit.store.database import LOCK_PATIENCE_S
+from assaykit.store.rescue import Rescue
+from assaykit.store.store import Batch, Store
+from assaykit.targets.fleet import Fleet
+
+SAVE_EVERY_S = 0.2
+_redactor = functools.cache(Redactor)
+
+
+class Update(NamedTuple):
+    """What has been saved, told several times a second from the recorder's thread."""
+
+    progress: Progress
+    trials: list[Trial]
+    rate_limit_wait_s: float
+
+
+class Destination(NamedTuple):
+    store: Store
+    owner: str
+    rescue: Rescue
+
+
+class Recorder:
+    def __init__(
+        self,
+        run: Run,
+        plan: Plan,
+        fleet: Fleet,
+        to: Destination,
+        redone: Collection[int],
+        tell: Callable[[Update], None],
+    ) -> None:
+        self._run = run
+        self._plan = plan
+        self._fleet = fleet
+        self._to = to
+        self._redone = redone  # stored errors, which the new trials replace
+        self._tell = tell
+        self._scrub = Scrubber(plan.secrets)
+        self._counts = dict(run.progress.counts)
+        self._open: dict[int, Attempt] = {}
+        self._finished: deque[tuple[Attempt, Trial]] = deque()
+        self._unsaved: list[Batch] = []
+        self._rescued_in: Path | None = None
+        self._failing_since: float | None = None
+        self._failure: BaseException | None = None
+        self._began = time.monotonic()
+        self._closing = threading.Event()
+        self._loop = asyncio.get_running_loop()
+        self._thread = threading.Thread(target=self._keep_saving, daemon=True)
+        self._thread.start()
+
+    def started(self, attempt: Attempt) -> None:
+        self._open[attempt.seq] = attempt
+
+    def finished(self, attempt: Attempt, trial: Trial) -> None:
+        self._finished.append((attempt, trial))
+        del self._open[attempt.seq]
+
+    def close(self) -> None:
+        """Save the rest and the run's ending. Raises `StoreError`, saying where the results are, if that fails."""
+        self._closing.set()
+        self._thread.join()
+        self._save(self._batch(final=True))
+        while self._unsaved and self._worth_waiting():
+            self._save(None)
+        if self._unsaved:
+            held = sum(len(batch.trials) for batch in self._unsaved)
+            where = (
+                f"are safe in {self._rescued_in}" if self._rescued_in else "found no room elsewhere and will be redone"
+            )
+            raise StoreError(f"{self._failure}. Results that it could not take ({held}) {where}")
+        if self._failure and not isinstance(self._failure, StoreError):
+            raise self._failure
+
+    def _keep_saving(self) -> None:
+        try:
+            while not self._closing.wait(SAVE_EVERY_S):
+                self._save(self._batch(final=False))
+                if self._unsaved and not self._worth_waiting():
+                    self._halt(str(self._failure))
+        except Exception as error:  # nothing more would be saved, so nothing more may be spent
+            self._failure = error
+            self._halt(f"assaykit broke: {error!r}")
+
+    def _halt(self, reason: str) -> None:
+        self._loop.call_soon_threadsafe(self._fleet.meter.stop, Halt(reason))
+
+    def _worth_waiting(self) -> bool:
+        waited = time.monotonic() - (self._failing_since or 0)
+        hurried = isinstance(self._fleet.meter.halt, Interrupted)
+        return isinstance(self._failure, StoreLocked) and waited < LOCK_PATIENCE_S and not hurried
+
+    def _save(self, batch: Batch | None) -> None:
+        store, owner, rescue = self._to
+        self._unsaved += [batch] if batch else []
+        try:
+            store.write(self._run.id, owner, self._unsaved, patience_s=0)
+        except StoreError as error:
+            self._failure = error
+            self._failing_since = self._failing_since or time.monotonic()
+            if batch and (batch.trials or batch.journal):
+                self._rescued_in = rescue.keep(batch)
+        else:
+            if self._failing_since:
+                rescue.discard()
+            self._unsaved, self._failing_since = [], None
+        if batch:
+            self._tell(Update(batch.progress, batch.trials, self._fleet.pause_left_s))
+
+    def _batch(self, final: bool) -> Batch:
+        unfinished = list(self._open.values())
+        finished = [self._finished.popleft() for _ in range(len(self._finished))]
+        trials = [trial for _, trial in finished]
+        # A batch with no credential in it comes back as it is, after one scan.
+        kept = self._scrub(trials)
+        if kept is not trials or any(attempt.case.redaction for attempt, _ in finished):
+            trials = [self._redacted(*pair, clean) for pair, clean in zip(finished, kept, strict=True)]
+        for trial in trials:
+            self._counts[trial.status] += 1
+            self._counts["error"] -= trial.seq in self._redone
+
+        journal = []
+        for attempt in unfinished:
+            calls = attempt.calls[attempt.journaled :]
+            attempt.journaled += len(calls)
+            journal += [
+                (attempt.seq, journal_key(model, request), reply)
+                for model, request, reply in calls
+                if self._may_replay(attempt, reply)
+            ]
+        cache = [
+            (attempt.cache_key(model, request), reply)
+            for attempt, trial in (finished if self._plan.cache else ())
+            for model, request, reply in attempt.calls
+            if trial.status != "error" and self._may_replay(attempt, reply)
+        ]
+        return Batch(self._progress(final), trials, journal, cache)
+
+    def _redacted(self, attempt: Attempt, graded: Trial, scrubbed: Trial) -> Trial:
+        trial = _redactor(attempt.case.redaction).trial(scrubbed) if attempt.case.redaction else scrubbed
+        return replace(trial, redacted=trial.trace != graded.trace)
+
+    def _may_replay(self, attempt: Attempt, reply: Reply) -> bool:
+        """A reply that masking would alter is not kept: a verdict on the masked text could be a false pass."""
+        redaction = attempt.case.redaction
+        return self._scrub(reply) is reply and (not redaction or _redactor(redaction).reply(reply) == reply)
+
+    def _progress(self, final: bool) -> Progress:
+        before, meter = self._run.progress, self._fleet.meter
+        status: RunStatus = "running"
+        reason = None
+        if final and sum(self._counts.values()) == self._run.planned and not (meter.halt and self._redone):
+            status = "complete"
+        elif final:
+            status = "interrupted" if isinstance(meter.halt, Interrupted | None) else "stopped"
+            reason = self._scrub(str(meter.halt or "interrupted"))
+            for redaction in {case.redaction for case, _ in self._plan.cases if case.redaction}:
+                reason = _redactor(redaction).text(reason)
+        duration_s = before.duration_s + time.monotonic() - self._began
+        notes = tuple(dict.fromkeys([*before.notes, *self._fleet.notes]))
+        return Progress(status, dict(self._counts), copy.copy(meter.spend), duration_s, reason, notes)

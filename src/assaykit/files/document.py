@@ -1,0 +1,134 @@
+"""A YAML 1.2 file, read safely, with the issues found in it."""
+
+import functools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import yaml_rs
+
+from assaykit.files.issues import Address, InvalidFile, Issue
+
+if TYPE_CHECKING:
+    from assaykit.files.layout import Layout
+
+MAX_BYTES = 256 * 2**20
+_ALIASES = yaml_rs.AliasLimits(max_total_replayed_events=5_000_000)
+_TOO_DEEP = r"\n(?:[-?:]?[ \t]){500}"  # the parser recurses without a limit on block nesting
+# A plain number or boolean that Python would spell another way, such as 007, 1_000 or True.
+_ODD_SPELLING = r"(?m)[\s\[,](?:[-+]?0[\dxXoObB_]\w*|\+\d\w*|-0|-?\d+_\w*|True|TRUE|False|FALSE)[ \t]*(?:$|[,\]}#])"
+
+
+def read_text(path: Path) -> str:
+    """Raises `InvalidFile` with the cause."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise _unreadable(path, 1, f"the file is over the limit of {MAX_BYTES >> 20} MiB; split it")
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise _unreadable(path, 1, f"cannot read the file: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise _unreadable(path, line, "the file is not UTF-8; save it with that encoding") from None
+    if (at := text.find("\0")) >= 0:  # where the YAML parser would silently stop
+        raise _unreadable(path, text.count("\n", 0, at) + 1, "the file holds a NUL character; save it as UTF-8 text")
+    return text
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        """Raises `InvalidFile` if the file is not YAML."""
+        self.path = path
+        self.text = read_text(path)
+        self.issues: list[Issue] = []
+        self.data = self._parse()
+
+    def report(
+        self, address: Address, message: str, rule: str, severity: Literal["error", "warning"] = "error"
+    ) -> None:
+        line = self._layout.line(address) if address else 1
+        self.issues.append(Issue(str(self.path), line, message, rule, severity))
+
+    @property
+    def errors(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.severity == "error"]
+
+    def as_typed(self, address: Address, value: bool | float) -> str | None:
+        """The characters that YAML read as a number or a boolean."""
+        if isinstance(value, int) and not self._has_odd_spelling:
+            return str(value).lower()
+        return self._layout.typed(address)
+
+    def holds_anchor(self, address: Address) -> bool:
+        """Whether this is a top-level key that is there to be referred to, as in `defaults: &defaults`."""
+        return (
+            len(address) == 1 and re.search(rf"(?m)^{re.escape(str(address[0]))}:\s+(\w+:\s+)?&", self.text) is not None
+        )
+
+    @functools.cached_property
+    def _layout(self) -> "Layout":
+        from assaykit.files.layout import Layout
+
+        return Layout(self.text)
+
+    @functools.cached_property
+    def _has_odd_spelling(self) -> bool:
+        return re.search(_ODD_SPELLING, self.text) is not None
+
+    def _parse(self) -> Any:
+        text = self.text
+        if deep := re.search(_TOO_DEEP, "\n" + text):
+            raise self._syntax(text.count("\n", 0, deep.start()) + 1, "the nesting is too deep")
+        try:
+            data: Any = yaml_rs.loads(text, parse_datetime=False, alias_limits=_ALIASES)
+            data = self._merged(data, ()) if "<<" in text else data
+        except RecursionError:
+            raise self._syntax(1, "the nesting is too deep") from None
+        except (ValueError, TypeError) as error:
+            raise self._explained(str(error)) from None
+        # The parser drops a tag silently, which would cut the first test off `expression: !a && b`.
+        if re.search(r"!(?<=\s!)[^!=]", text) and self._layout.custom_tags:
+            line, tag = self._layout.custom_tags[0]
+            raise self._syntax(line, f"YAML reads `{tag}` as a tag; quote the value")
+        if isinstance(data, list) and re.search(r"(?m)^---", text):
+            documents = [document for document in data if document is not None]
+            if len(documents) > 1:
+                raise self._syntax(1, "the file holds a list or several `---` documents; it must be one mapping")
+            if len(data) > 1:
+                return documents[0] if documents else None
+        return data
+
+    def _merged(self, node: Any, address: Address) -> Any:
+        """Apply merge keys: a mapping's own keys win, then its earlier sources."""
+        if isinstance(node, list):
+            return [self._merged(item, (*address, index)) for index, item in enumerate(node)]
+        if not isinstance(node, dict):
+            return node
+        node = {key: self._merged(value, (*address, key)) for key, value in node.items()}
+        sources = node.pop("<<", [])
+        for source in sources if isinstance(sources, list) else [sources]:
+            if not isinstance(source, dict):
+                raise self._syntax(self._layout.line((*address, "<<")), "`<<` takes a mapping, as in `<<: *defaults`")
+            node = source | node
+        return node
+
+    def _explained(self, error: str) -> InvalidFile:
+        if error.startswith("duplicate mapping key") and self._layout.repeated_keys:
+            line, key = self._layout.repeated_keys[0]
+            return self._syntax(line, f"`{key}` appears twice in one mapping; remove one")
+        place = re.match(r"YAML parse error at line (\d+)", error)
+        cause = error.rpartition("\n")[2]
+        if "tab" in cause:
+            cause += "; indent with spaces"
+        elif "escape" in cause:
+            cause += "; use single quotes around text with backslashes"
+        elif place:
+            cause += "; check the indentation, and quote text that holds `: ` or starts with a symbol"
+        return self._syntax(int(place[1]) if place else 1, cause)
+
+    def _syntax(self, line: int, cause: str) -> InvalidFile:
+        return InvalidFile([Issue(str(self.path), line, f"not valid YAML: {cause}", "yaml-syntax")])
+
+
+def _unreadable(path: Path, line: int, message: str) -> InvalidFile:
+    return InvalidFile([Issue(str(path), line, message, "file-unreadable")])

@@ -1,0 +1,90 @@
+"""Where each value stands in a YAML text, and how it was typed.
+
+The fast parser keeps neither, so this second one runs only when one of them is needed.
+"""
+
+import contextlib
+from typing import Any, NamedTuple
+
+import yaml
+
+from assaykit.files.issues import Address
+
+
+class Node(NamedTuple):
+    line: int
+    content: "str | list[Node] | dict[str, Node]"
+
+
+class Layout:
+    def __init__(self, text: str) -> None:
+        self.repeated_keys: list[tuple[int, str]] = []
+        self.custom_tags: list[tuple[int, str]] = []
+        self._documents: list[Node] = []
+        # This parser is the stricter of the two; where it gives up, what it has read so far still serves.
+        with contextlib.suppress(yaml.YAMLError):
+            self._read(text.replace("\\ud", "\\u0").replace("\\uD", "\\u0"))
+
+    def line(self, address: Address) -> int:
+        """Of the value, or of the nearest thing around it."""
+        nodes = self._along(address)
+        return nodes[-1].line if nodes else 1
+
+    def typed(self, address: Address) -> str | None:
+        nodes = self._along(address)
+        return nodes[-1].content if len(nodes) > len(address) and isinstance(nodes[-1].content, str) else None
+
+    def _along(self, address: Address) -> list[Node]:
+        nodes = self._documents[:1]
+        for step in address:
+            if not nodes or not (child := _child(nodes[-1], step)):
+                break
+            nodes.append(child)
+        return nodes
+
+    def _read(self, text: str) -> None:
+        anchors: dict[str, Any] = {}
+        parents: list[Any] = [self._documents]
+        keys: list[Node | None] = [None]  # for each parent, the key that awaits its value
+        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionEndEvent):
+                parents.pop()
+                keys.pop()
+            if not isinstance(event, yaml.NodeEvent):
+                continue
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            content: Any
+            if isinstance(event, yaml.AliasEvent):
+                content = anchors.get(event.anchor or "", "")
+            else:
+                content = {} if isinstance(event, yaml.MappingStartEvent) else getattr(event, "value", [])
+                if event.anchor:
+                    anchors[event.anchor] = content
+                if (tag := getattr(event, "tag", None)) and tag.startswith("!"):
+                    self.custom_tags.append((line, tag))
+            parent, key = parents[-1], keys[-1]
+            if isinstance(parent, list):
+                parent.append(Node(line, content))
+            elif key is None:
+                keys[-1] = Node(line, content if isinstance(content, str) else "")
+            else:
+                if key.content in parent:
+                    self.repeated_keys.append((key.line, str(key.content)))
+                parent[key.content], keys[-1] = Node(key.line, content), None
+            if isinstance(event, yaml.CollectionStartEvent):
+                parents.append(content)
+                keys.append(None)
+
+
+def _child(node: Node, step: str | int) -> Node | None:
+    if isinstance(node.content, list):
+        return node.content[step] if isinstance(step, int) and step < len(node.content) else None
+    if not isinstance(node.content, dict):
+        return None
+    if child := node.content.get(str(step)):
+        return child
+    if not (merged := node.content.get("<<")):
+        return None
+    sources = merged.content if isinstance(merged.content, list) else [merged]
+    found: list[Node | None] = [_child(source, step) for source in sources]
+    return next(filter(None, found), None)

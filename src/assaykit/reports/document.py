@@ -1,0 +1,94 @@
+"""A run as one JSON document."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from assaykit.core.results import Trial
+from assaykit.reports.report import Report
+
+
+def render(report: Report) -> Iterator[str]:
+    """In parts, one trial to a line, so that memory does not grow with the run."""
+    yield _json(_overview(report))[:-1] + ',"trials":['
+    for index, trial in enumerate(report.trials()):
+        yield (",\n" if index else "\n") + _json(_trial(trial))
+    yield "\n]}\n"
+
+
+def _overview(report: Report) -> dict[str, Any]:
+    run, summary, spend = report.run, report.summary, report.run.progress.spend
+    return {
+        "id": run.id,
+        "name": run.name,
+        "kind": run.kind,
+        "project": run.project,
+        "status": run.progress.status,
+        "passed": summary.passed,
+        "objections": summary.objections,
+        "stop_reason": run.progress.stop_reason,
+        "counts": summary.counts,
+        "unfinished": summary.unfinished,
+        "pass_rate": summary.pass_rate,
+        "interval": summary.interval,
+        "cost_usd": spend.cost_usd,
+        "tokens": tokens(report),
+        "calls": spend.calls,
+        "cache_hits": spend.cache_hits,
+        "started_at": report.started,
+        "duration_ms": round(run.progress.duration_s * 1000),
+        "notes": report.notes,
+        "models": run.setup.models,
+        "config": run.setup.settings,
+        "git": run.setup.git,
+        "environment": run.setup.environment,
+        "cases": [
+            {
+                "suite": case.suite,
+                "case": case.case,
+                "counts": case.counts,
+                "pass_rate": case.pass_rate,
+                "flaky": case.flaky,
+            }
+            for case in summary.cases
+        ],
+    }
+
+
+def tokens(report: Report) -> dict[str, int | None]:
+    spend = report.run.progress.spend
+    counts = {"prompt": spend.input_tokens, "completion": spend.output_tokens, "total": spend.tokens}
+    return dict.fromkeys(counts) if spend.tokens is None else counts
+
+
+def _trial(trial: Trial) -> dict[str, Any]:
+    reply = trial.trace.reply
+    return {
+        "suite": trial.suite,
+        "case": trial.case,
+        "name": trial.info.name,
+        "variant": trial.variant,
+        "repeat": trial.repeat,
+        "status": trial.status,
+        "score": trial.score,
+        "error": trial.error,
+        "output": reply and reply.text,
+        "verdicts": trial.verdicts,
+        "messages": trial.trace.messages,
+        "reasoning": reply and reply.reasoning,
+        "tool_calls": trial.trace.tool_calls,
+        "stop": reply and reply.stop,
+        "usage": reply and reply.usage and msgspec.structs.asdict(reply.usage),
+        "latency_ms": reply and reply.latency_ms,
+        "cached": bool(reply and reply.cached),
+        "cost_usd": trial.cost_usd,
+        "redacted": trial.redacted,
+        "tags": trial.info.tags,
+        "metadata": trial.info.metadata,
+        "expected": trial.info.checks,
+    }
+
+
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()

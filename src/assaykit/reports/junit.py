@@ -1,0 +1,68 @@
+"""A run as JUnit XML."""
+
+from collections.abc import Iterator
+
+from assaykit.core.results import Trial
+from assaykit.core.version import VERSION
+from assaykit.reports.report import Report, prompt_of, reasons, reply_of
+from assaykit.reports.xml import DECLARATION, element, opening
+
+_MOST_OUTPUT = 2000
+_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
+
+
+def render(report: Report) -> Iterator[str]:
+    run, summary, spend = report.run, report.summary, report.run.progress.spend
+    # A run can fail with no failing trial, as when it is cut short. CI must not show that as green.
+    unexplained = not summary.passed and bool(
+        summary.unfinished or not (summary.counts["fail"] or summary.counts["error"])
+    )
+    yield DECLARATION + opening(
+        "testsuite",
+        name=run.name,
+        tests=summary.total + unexplained,
+        failures=summary.counts["fail"],
+        errors=summary.counts["error"] + unexplained,
+        skipped=summary.counts["skip"],
+        time=f"{run.progress.duration_s:.3f}",
+        timestamp=report.started,
+    )
+    providers, _, models = zip(
+        *(info.model.partition(":") for info in run.setup.models if info.role == "target"), strict=True
+    )
+    properties = {
+        "run_id": run.id,
+        "version": VERSION,
+        "provider": ", ".join(dict.fromkeys(providers)),
+        "model": ", ".join(dict.fromkeys(models)),
+        "success_rate": f"{summary.counts['pass'] / run.planned:.4f}",
+        "total_tokens": "unknown" if spend.tokens is None else spend.tokens,
+        "cost_usd": "unknown" if spend.cost_usd is None else f"{spend.cost_usd:.6f}",
+    }
+    yield "\n  <properties>\n"
+    yield from (
+        f"    {element('property', name=f'artemis.{name}', value=value)}\n" for name, value in properties.items()
+    )
+    yield "  </properties>\n"
+    yield from (_testcase(report, trial) for trial in report.trials())
+    if unexplained:
+        message = "; ".join(filter(None, [*summary.objections, run.progress.stop_reason]))
+        error = element("error", message=message, type="run")
+        yield f"  {opening('testcase', classname=run.name, name='(the run)', time=0)}{error}</testcase>\n"
+    yield "</testsuite>\n"
+
+
+def _testcase(report: Report, trial: Trial) -> str:
+    reply = trial.trace.reply
+    seconds = ((reply and reply.latency_ms) or 0) / 1000
+    lines = [opening("testcase", classname=trial.suite, name=report.title(trial), time=f"{seconds:.3f}")]
+    if trial.status != "pass":
+        why = "\n".join(reasons(trial))
+        kind = next((verdict.check for verdict in trial.verdicts if verdict.status == trial.status), "target")
+        body = f"{why}\n\nPrompt:\n{prompt_of(trial)[:_MOST_OUTPUT]}"
+        lines.append(element(_TAGS[trial.status], body, message=why[:_MOST_OUTPUT], type=kind))
+    if reply:
+        lines.append(element("system-out", reply_of(trial)[:_MOST_OUTPUT]))
+    if trial.error:
+        lines.append(element("system-err", trial.error))
+    return "  " + "\n    ".join(lines) + "\n  </testcase>\n"

@@ -1,0 +1,1 @@
+"""The one place that wires files, targets, engine and store together."""

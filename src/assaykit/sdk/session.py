@@ -1,0 +1,158 @@
+"""A run from its start, or from where it stopped, to its report."""
+
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from assaykit.core.errors import AssayError, Interrupted
+from assaykit.core.run import Progress, Run, Setup, no_counts
+from assaykit.core.settings import Options
+from assaykit.detect.masking import Scrubber
+from assaykit.engine.execute import execute
+from assaykit.engine.recorder import Destination, Update
+from assaykit.files.discovery import find_files
+from assaykit.reports.report import Report
+from assaykit.sdk import provenance
+from assaykit.sdk.exports import Exporter
+from assaykit.sdk.planning import Planner
+from assaykit.sdk.project import Project, shortest, user_cache_folder
+from assaykit.store.rescue import Rescue
+from assaykit.store.store import Store
+from assaykit.targets.fleet import Fleet
+from assaykit.targets.meter import Meter
+
+# The options that decide which trials a run has, and so cannot change when it is resumed.
+_FIXED = ("paths", "provider", "model", "judge", "tags", "repeat", "redact", "redact_patterns")
+
+
+class Session:
+    """Make one with `start` or `resume`; neither makes a call. Then `execute` it, inside `with`."""
+
+    def __init__(self, project: Project, options: Options, earlier: Run | None, retry_errors: bool) -> None:
+        self._project = project
+        self._retry_errors = retry_errors
+        self._resumed = earlier is not None
+        self._fleet: Fleet | None = None
+        planner = Planner(project, options)
+        self.plan = planner.plan
+        self.exporter = Exporter(project, options)
+        self.notices = [*planner.notices, *self.exporter.notices, *_unapplied(project)]
+        git, environment = provenance.git_state(project.root), provenance.environment()
+        setup = Setup(
+            options, planner.planned, planner.fingerprints, planner.models, planner.settings, git, environment
+        )
+        setup = Scrubber(self.plan.secrets)(setup)
+        if earlier:
+            _refuse_changes(earlier, setup)
+            self.run = replace(
+                earlier, setup=replace(setup, git=earlier.setup.git, environment=earlier.setup.environment)
+            )
+        else:
+            names = list(setup.planned)
+            name = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+            self.run = Run(os.urandom(6).hex(), project.name, name, "eval", time.time(), setup, Progress("running"))
+        self._store = Store(project.store_folder)
+
+    @classmethod
+    def start(cls, options: Options) -> Self:
+        project = Project(options.config)
+        files = find_files(options.paths or [str(shortest(project.root / project.config.scenarios_dir))])
+        options = _from_root(replace(options, paths=tuple(map(str, files))), project)
+        return cls(project, options, None, retry_errors=False)
+
+    @classmethod
+    def resume(cls, reference: str, changes: Options, retry_errors: bool = False) -> Self:
+        """`changes` may alter how the rest is run, such as its budget, but not what is run."""
+        if fixed := [name for name in _FIXED if getattr(changes, name)]:
+            flag = "files" if fixed[0] == "paths" else "--" + fixed[0].replace("_", "-")
+            raise AssayError(f"a resumed run keeps its own {flag}; leave that out, or start a new run")
+        project = Project(changes.config)
+        with project.existing_store() as store:
+            earlier = store.run(reference)
+        options = replace(earlier.setup.options, **msgspec.to_builtins(_from_root(changes, project)))
+        if options.config and not changes.config:
+            project.use_config(shortest(project.root / options.config))
+        return cls(project, options, earlier, retry_errors)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._store.__exit__(*details)
+
+    def connect(self) -> None:
+        """Load local models and set up clients, then record that the run is under way."""
+        store, run = self._store, self.run
+        meter = Meter(run.progress.spend, self.plan.budget_usd)
+        self._fleet = Fleet((model for cast in self.plan.casts for model in cast.models), self.plan.concurrency, meter)
+        self.exporter.prepare()
+        rescue = Rescue(run.id, [store.folder, user_cache_folder()])
+        owner = store.claim(run.id, run.setup) if self._resumed else store.create(run)
+        self._destination = Destination(store, owner, rescue)
+        if self._resumed:
+            self._catch_up()
+            meter.spend = self.run.progress.spend
+
+    async def execute(self, tell: Callable[[Update], None]) -> None:
+        assert self._fleet
+        await execute(self.run, self.plan, self._fleet, self._destination, tell, self._retry_errors)
+
+    def interrupt(self) -> None:
+        """Call this on the event loop's thread."""
+        assert self._fleet
+        self._fleet.meter.stop(Interrupted("interrupted"))
+
+    def report(self) -> Report:
+        return Report(self._store, self.run.id)
+
+    def _catch_up(self) -> None:
+        """Take in results that were rescued from a failing store, and count what is now there."""
+        store, owner, rescue = self._destination
+        progress = store.run(self.run.id).progress
+        if batches := rescue.batches():
+            progress = max(progress, batches[-1].progress, key=lambda each: each.spend.calls)
+            batches[-1].progress = replace(progress, status="running")
+            store.write(self.run.id, owner, batches)
+            rescue.discard()
+        counts = no_counts() | Counter(status for _, _, _, status, *_ in store.outcomes(self.run.id))
+        self.run = replace(self.run, progress=replace(progress, counts=counts))
+
+
+def _from_root(options: Options, project: Project) -> Options:
+    paths = {
+        name: project.relative(path)
+        for name in ("config", "output", "export_output")
+        if (path := getattr(options, name))
+    }
+    return replace(options, paths=tuple(map(project.relative, options.paths)), **paths)
+
+
+def _refuse_changes(earlier: Run, setup: Setup) -> None:
+    before, now = earlier.setup.fingerprints, setup.fingerprints
+    if list(before.items()) != list(now.items()):
+        changed = [name for name in before | now if before.get(name) != now.get(name)] or list(now)
+        raise AssayError(
+            f"cannot resume run {earlier.id}: the cases, models or redaction of `{changed[0]}` have changed since it "
+            "began. Undo the change, or start a new run"
+        )
+    # A restarted server or tunnel may have another port; another host may be another model.
+    was, is_now = ({re.sub(r":\d+", "", model.endpoint) for model in each.models} for each in (earlier.setup, setup))
+    if was != is_now and earlier.progress.spend.calls:
+        raise AssayError(
+            f"cannot resume run {earlier.id}: its endpoint has changed from {', '.join(sorted(was))} to "
+            f"{', '.join(sorted(is_now))}. Set the base URL as it was, or start a new run"
+        )
+
+
+def _unapplied(project: Project) -> list[str]:
+    if project.config.ci:
+        return [
+            f"{project.config_source}: `ci` not applied: this version has no baselines to find a regression against"
+        ]
+    return []

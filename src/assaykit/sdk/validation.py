@@ -1,0 +1,74 @@
+"""Checks scenario and config files without calling a model or running the user's code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from assaykit.core.errors import AssayError
+from assaykit.core.suite import Suite
+from assaykit.files.config import Config, find_config, is_config_name, read_config
+from assaykit.files.discovery import find_files
+from assaykit.files.document import Document
+from assaykit.files.environment import Environment
+from assaykit.files.functions import module_file
+from assaykit.files.issues import InvalidFile, Issue
+from assaykit.files.scenario import read_scenario
+from assaykit.reports.validation import FileResult, Finding
+from assaykit.sdk.planning import clashes
+from assaykit.sdk.project import Project, shortest
+
+
+def validate(patterns: Sequence[str], strict: bool = False) -> list[FileResult]:
+    if not patterns:
+        project = Project()
+        patterns = [str(shortest(project.root / project.config.scenarios_dir))]
+    root = config.parent if (config := find_config(Path.cwd())) else Path.cwd()
+    environment = Environment([Path.cwd(), root])
+    read = {str(file): _read(file, root, environment) for file in find_files(patterns, with_configs=True)}
+    for issue in clashes([suite for suite, _ in read.values() if suite]):
+        read[issue.file][1].append(issue)
+    return [_result(file, suite, issues, strict) for file, (suite, issues) in read.items()]
+
+
+def _read(file: Path, root: Path, environment: Environment) -> tuple[Suite | None, list[Issue]]:
+    try:
+        document = Document(file)
+    except InvalidFile as invalid:
+        return None, list(invalid.issues)
+    if _is_config(document):
+        read_config(document, environment)
+        return None, document.issues
+    suite = read_scenario(document, environment)
+    functions = {
+        str(need.name): index
+        for index, case in enumerate(suite.cases if suite else ())
+        for check in case.checks
+        for need in check.needs()
+        if need.role == "function"
+    }
+    for name, index in functions.items():
+        try:
+            module_file(name, [file.parent, root])
+        except AssayError as error:
+            document.report(("cases", index, "expected"), str(error), "invalid-check")
+    return suite, document.issues
+
+
+def _is_config(document: Document) -> bool:
+    keys = set(document.data) if isinstance(document.data, dict) else set()
+    if keys & {"cases", "name"}:
+        return False
+    return is_config_name(document.path) or bool(
+        keys & set(Config.__struct_encode_fields__) - {"provider", "model", "redaction"}
+    )
+
+
+def _result(file: str, suite: Suite | None, issues: list[Issue], strict: bool) -> FileResult:
+    # A run sends an undefined placeholder as it was typed; validation is where it is refused.
+    issues = [replace(issue, severity="error") if issue.rule == "undefined-variable" else issue for issue in issues]
+    findings = [Finding(i.line, i.message, i.rule, i.severity) for i in sorted(issues, key=lambda issue: issue.line)]
+    errors, warnings = ([each for each in findings if each.severity == severity] for severity in ("error", "warning"))
+    return FileResult(
+        file, not errors and not (strict and warnings), errors, warnings, len(suite.cases) if suite else 0
+    )

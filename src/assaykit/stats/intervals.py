@@ -1,0 +1,37 @@
+"""95% intervals for a pass rate."""
+
+import math
+from collections.abc import Collection
+
+_Z = 1.959963984540054
+_T = (12.706, 4.303, 3.182, 2.776, 2.571)  # Student's t at 97.5%, for 1 to 5 degrees of freedom
+
+
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    spread = _Z**2 / size
+    centre = (rate + spread / 2) / (1 + spread)
+    half = math.sqrt(rate * (1 - rate) * spread + spread**2 / 4) / (1 + spread)
+    return 0.0 if rate == 0 else centre - half, 1.0 if rate == 1 else centre + half
+
+
+def pass_rate_interval(cases: Collection[tuple[int, int]]) -> tuple[float, float]:
+    """Wilson's interval over cases, each given as (passes, graded trials).
+
+    Repeats of one case are not independent, so they count for as much as the spread between cases
+    shows (Korn and Graubard's effective sample size): at least one trial a case, at most all.
+    """
+    trials = sum(graded for _, graded in cases)
+    rate = sum(passes for passes, _ in cases) / trials
+    size = trials**2 / sum(graded**2 for _, graded in cases)
+    if trials > len(cases) > 1 and 0 < rate < 1:
+        squares = sum((passes - rate * graded) ** 2 for passes, graded in cases)
+        variance = squares / trials**2 * len(cases) / (len(cases) - 1)
+        effective = min(trials, rate * (1 - rate) / variance) if variance else trials
+        size = max(size, effective * (_Z / _student_t(len(cases) - 1)) ** 2)
+    return wilson(rate, size)
+
+
+def _student_t(freedom: int) -> float:
+    if freedom <= len(_T):
+        return _T[freedom - 1]
+    return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)

@@ -1,0 +1,1 @@
+"""Targets, and the retries, limits and prices that wrap them."""
