@@ -86,5 +86,7 @@ def _child(node: Node, step: str | int) -> Node | None:
     if not (merged := node.content.get("<<")):
         return None
     sources = merged.content if isinstance(merged.content, list) else [merged]
-    found: list[Node | None] = [_child(source, step) for source in sources]
-    return next(filter(None, found), None)
+    for source in sources:
+        if child := _child(source, step):
+            return child
+    return None

@@ -1,6 +1,7 @@
 """The targets of one run, with one throttle for each endpoint and one meter for all."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 
 from assaykit.core.model import Model
@@ -25,7 +26,7 @@ class Fleet:
 
     @property
     def pause_left_s(self) -> float:
-        return max(target.throttle.pause_left_s for target in self.targets.values())
+        return max(target.throttle.pacer.paused_until for target in self.targets.values()) - time.monotonic()
 
     @property
     def notes(self) -> list[str]:

@@ -9,7 +9,8 @@ from assaykit.core.conversation import Reply, Request, Target
 from assaykit.core.errors import RateLimited, Transient, Unreachable, Unusable
 from assaykit.core.model import Model, cost_of
 from assaykit.targets.meter import Meter
-from assaykit.targets.throttle import Throttle, backoff
+from assaykit.targets.pacer import backoff
+from assaykit.targets.throttle import Throttle
 
 PATIENCE_S = 120  # a per-minute limit has lifted by then; anything longer is better resumed later
 MOST_UNREACHABLE = 25  # calls in a row, each with its retries
@@ -33,54 +34,57 @@ class Managed:
         return [f"{self._label} {note}" for note in getattr(self._target, "notes", ())]
 
     async def __call__(self, request: Request, timeout_s: float | None = None, retries: int | None = None) -> Reply:
+        throttle, meter = self.throttle, self._meter
+        timeout_s = timeout_s or self.model.timeout_s
         failures = 0
         while True:
+            level = await throttle.enter()
+            capped = flying = False
             try:
-                return await self._attempt(request, timeout_s or self.model.timeout_s)
+                capped = self._cap is not None and await self._cap.acquire()
+                meter.admit()
+                meter.in_flight += 1
+                flying, sent_at = True, time.monotonic()
+                async with asyncio.timeout(timeout_s):
+                    reply = await self._target(request)
+                latency_s = time.monotonic() - sent_at
+                throttle.answered(level, sent_at, latency_s, timeout_s)
+                return self._charged(reply, latency_s)
             except RateLimited as error:
-                if self.throttle.refused_for_s + (error.retry_after or 0) > PATIENCE_S:
-                    raise Unusable(f"{self._label} stays rate-limited for over {PATIENCE_S} s. {error}") from None
-            except Transient as error:
+                wait = self._wait_for_room(level, error)
+            except (Transient, TimeoutError) as error:
                 failures += 1
-                if (
-                    failures > (self.model.retries if retries is None else retries)
-                    or (error.retry_after or 0) > PATIENCE_S
-                ):
-                    self._unreachable += isinstance(error, Unreachable)
-                    if self._unreachable > MOST_UNREACHABLE:
-                        raise Unusable(str(error)) from None
-                    raise
-                await asyncio.sleep(error.retry_after or backoff(failures))
+                fault = error if isinstance(error, Transient) else self._timed_out(sent_at, timeout_s)
+                wait = self._wait_to_retry(fault, failures, self.model.retries if retries is None else retries)
+            finally:
+                meter.in_flight -= flying
+                if self._cap and capped:
+                    self._cap.release()
+                throttle.leave()
+            await asyncio.sleep(wait)
 
-    async def _attempt(self, request: Request, timeout_s: float) -> Reply:
-        throttle, meter = self.throttle, self._meter
-        round_ = await throttle.enter()
-        capped = flying = False
-        try:
-            if self._cap:
-                capped = await self._cap.acquire()
-            meter.admit()
-            flying = True
-            meter.in_flight += 1
-            started = time.perf_counter()
-            async with asyncio.timeout(timeout_s):
-                reply = await self._target(request)
-            latency_s = time.perf_counter() - started
-            throttle.answered(round_, latency_s)
-        except RateLimited as error:
-            throttle.refused(round_, error.retry_after)
-            raise
-        except TimeoutError:
-            throttle.timed_out(round_)
-            raise Transient(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer") from None
-        finally:
-            meter.in_flight -= flying
-            if self._cap and capped:
-                self._cap.release()
-            throttle.leave()
+    def _charged(self, reply: Reply, latency_s: float) -> Reply:
         price = self.model.price
-        cost = cost_of(reply.usage, price) if reply.usage and price else reply.cost_usd
-        reply = replace(reply, latency_ms=round(latency_s * 1000, 2), cost_usd=cost)
         self._unreachable = 0
-        meter.charge(self._label, reply)
+        cost = cost_of(reply.usage, price) if reply.usage and price else reply.cost_usd
+        reply = replace(reply, latency_ms=round(latency_s * 100_000) / 100, cost_usd=cost)
+        self._meter.charge(self._label, reply)
         return reply
+
+    def _timed_out(self, sent_at: float, timeout_s: float) -> Transient:
+        self.throttle.timed_out(sent_at)
+        return Transient(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer")
+
+    def _wait_for_room(self, level: int, error: RateLimited) -> float:
+        wait = self.throttle.refused(level, error.retry_after)
+        now = time.monotonic()
+        if now + wait - (self.throttle.pacer.refused_since or now) > PATIENCE_S:
+            raise Unusable(f"{self._label} stays rate-limited for over {PATIENCE_S} s. {error}") from None
+        return wait
+
+    def _wait_to_retry(self, error: Transient, failures: int, retries: int) -> float:
+        """Raises `error` if it is final."""
+        if failures <= retries and (error.retry_after or 0) <= PATIENCE_S:
+            return error.retry_after or backoff(failures)
+        self._unreachable += isinstance(error, Unreachable)
+        raise (Unusable(str(error)) if self._unreachable > MOST_UNREACHABLE else error) from None

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: quickstart test lint bench
+
+quickstart: .venv/.local  ## Run the shipped example on the embedded model
+	@# A model this small gets some cases wrong; the example shows those verdicts too.
+	$(BIN)/akit run examples/quickstart.yaml --verbose --min-pass-rate 50%
+
+test: .venv/.dev
+	$(BIN)/pytest -n 4 $(PYTEST_FLAGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.local .tools/peer/.installed
+	$(BIN)/python benchmarks/run.py --peer-python .tools/peer/bin/python
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.local: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[local]'
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+.venv/.dev: .venv/.local
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.tools/peer/.installed:
+	$(PYTHON) -m venv .tools/peer
+	.tools/peer/bin/python -m pip install --quiet pydantic-evals openai
+	touch $@
