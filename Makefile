@@ -8,7 +8,7 @@ quickstart: .venv/.local  ## Run the shipped example on the embedded model
 	$(BIN)/akit run examples/quickstart.yaml --verbose --min-pass-rate 50%
 
 test: .venv/.dev
-	$(BIN)/pytest -n 4 $(PYTEST_FLAGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(PYTEST_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -82,7 +82,7 @@ def simulate(endpoint, calls, cap=None, seed=1):
 
     random.seed(seed)
     with (
-        mock.patch("time.monotonic", lambda: now[0]),
+        mock.patch.object(time, "monotonic", new=lambda: now[0]),
         asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(SkipsAhead())) as runner,
     ):
         runner.run(run())

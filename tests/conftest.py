@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import settings
+from scripted import Server
+
+pytest.register_assert_rewrite("workspace")
+
+from workspace import Workspace  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"no test may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def akit(tmp_path, tmp_path_factory, server):
+    return Workspace(tmp_path, server.url, tmp_path_factory.getbasetemp() / "cache")

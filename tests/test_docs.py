@@ -1,0 +1,41 @@
+"""Every file and command in the manual works. A block that starts with a file's name is that file."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from scripted import embeddings, grade
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def script(call):
+    if not call.prompt:
+        return embeddings([1, 2], [1, 2])
+    if call.is_judge:
+        return grade(1)
+    if "JSON" in call.prompt:
+        return '{"city": "Paris", "population": 2100000}'
+    return "Paris" if "France" in call.prompt else "Hello. You have 30 days."
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
+def test_examples_run(akit, server, page):
+    server.script = script
+    for language, block in re.findall(r"(?s)```(yaml|python|sh)\n(.*?)```", page.read_text()):
+        if language != "sh":
+            akit.write(block.partition("\n")[0].removeprefix("# "), block)
+            continue
+        for line in block.splitlines():
+            program, *arguments = shlex.split(line.partition(" > ")[0])
+            assert program == "akit"
+            assert "warning" not in akit(*arguments, status=0).stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text())
+        assert not anchor or anchor in [heading.strip("`").lower().replace(" ", "-") for heading in headings]

@@ -1,0 +1,119 @@
+"""The whole path on a real model: embedded, and behind a real server."""
+
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from workspace import JUDGED, case, wait_until
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CAPITAL = "What is the capital of France?"
+CASES = [
+    case("right", CAPITAL, {"type": "contains", "values": ["Paris"]}),
+    case("wrong", CAPITAL, {"type": "contains", "values": ["Canberra"]}),
+]
+CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+pytestmark = pytest.mark.xdist_group("real")  # one at a time: each wants every core
+
+
+def download(name):
+    import huggingface_hub
+
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
+    except Exception as error:
+        pytest.skip(f"{name} could not be downloaded: {error}")
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return download(MODEL)
+
+
+@pytest.fixture(scope="module")
+def ollama(weights, tmp_path_factory):
+    if not shutil.which("ollama"):
+        pytest.skip("ollama is not installed")
+    home = tmp_path_factory.mktemp("ollama")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = probe.getsockname()
+    env = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(home),
+        "OLLAMA_HOST": "{}:{}".format(*address),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+
+    def is_up():
+        with socket.socket() as client:
+            return client.connect_ex(address) == 0
+
+    def create(name, folder, rest=""):
+        shutil.copytree(folder, home / name)  # Ollama does not follow the cache's links
+        (home / "Modelfile").write_text(f"FROM ./{name}\n{rest}")
+        subprocess.run(["ollama", "create", name], cwd=home, env=env, check=True, capture_output=True)
+
+    with subprocess.Popen(
+        ["ollama", "serve"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            wait_until(is_up)
+            create("smol", weights, f'TEMPLATE """{CHATML}"""\nPARAMETER stop <|im_end|>\nPARAMETER num_predict 200\n')
+            create("mini", download("sentence-transformers/all-MiniLM-L6-v2"))
+            yield {"OPENAI_BASE_URL": f"http://{env['OLLAMA_HOST']}/v1"}
+        finally:
+            process.terminate()
+    shutil.rmtree(home)
+
+
+@pytest.fixture
+def keyless(weights):
+    return {"OPENAI_API_KEY": None, "HF_HUB_CACHE": str(weights.parents[2]), "HF_HUB_OFFLINE": "1"}
+
+
+def test_the_quickstart_example(akit, keyless):
+    run = akit.run(Path(__file__).parent.parent / "examples" / "quickstart.yaml", "--min-pass-rate", "50%", env=keyless)
+    assert (run["passed"], run["cost_usd"]) == (True, 0)
+    assert "Paris" in run["trials"][0]["output"]
+
+
+def test_a_model_in_a_folder_answers_and_judges(akit, keyless, weights):
+    cases = [*CASES, case("judged", CAPITAL, JUDGED), case("overlong", "word " * 9000)]
+    run = akit.run(akit.scenario(*cases, model=f"local:{weights}", temperature=0, maxTokens=20), env=keyless)
+    right, wrong, judged, overlong = run["trials"]
+    assert [trial["status"] for trial in (right, wrong, overlong)] == ["pass", "fail", "error"]
+    assert right["usage"]["output"] > 0
+    # So small a judge may give any score, even one out of range, but its output is held to the schema.
+    (verdict,) = judged["verdicts"]
+    assert verdict["score"] is not None or verdict["raw"][0].lstrip().startswith("{")
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("./absent", "neither a folder"), (".", "cannot load"), ("no/such", "downloaded")]
+)
+def test_a_model_that_cannot_load(akit, name, said):
+    assert said in akit.refusal(akit.scenario(model=f"local:{name}"), env={"HF_HUB_OFFLINE": "1"})
+
+
+def test_chat_completions_on_ollama(akit, ollama):
+    cases = [*CASES, case("cut", "Tell a long story.", {"type": "regex", "pattern": "."})]
+    run = akit.run(akit.scenario(*cases, model="smol", temperature=0, maxTokens=12), env=ollama)
+    assert [trial["status"] for trial in run["trials"]] == ["pass", "fail", "pass"]
+    assert (run["trials"][2]["stop"], run["trials"][2]["usage"]["output"], run["cost_usd"]) == ("length", 12, None)
+
+
+def test_embeddings_on_ollama(akit, ollama):
+    similar = {"type": "similarity", "mode": "embedding", "embeddingModel": "mini"}
+    values = {"near": "Paris is France's capital.", "far": "Knead the dough well."}
+    cases = [case(name, CAPITAL, similar | {"value": value}) for name, value in values.items()]
+    run = akit.run(akit.scenario(*cases, model="smol", temperature=0, maxTokens=8), env=ollama)
+    assert [trial["status"] for trial in run["trials"]] == ["pass", "fail"]
+
+
+def test_an_unknown_model_on_ollama(akit, ollama):
+    assert "does not know the model" in akit.run(akit.scenario(model="absent"), env=ollama)["stop_reason"]
