@@ -64,6 +64,9 @@ def simulate(endpoint, calls, cap=None, seed=1):
     """The virtual seconds that `calls` take."""
     now = [6000.0]
 
+    def clock():
+        return now[0]
+
     class SkipsAhead(selectors.SelectSelector):
         def select(self, timeout=None):
             now[0] += max(timeout or 0, 1e-6)
@@ -82,7 +85,7 @@ def simulate(endpoint, calls, cap=None, seed=1):
 
     random.seed(seed)
     with (
-        mock.patch.object(time, "monotonic", new=lambda: now[0]),
+        mock.patch("time.monotonic", clock),
         asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(SkipsAhead())) as runner,
     ):
         runner.run(run())

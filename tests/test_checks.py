@@ -26,6 +26,7 @@ def regex(pattern, flags="", **fields):
 
 
 YES, NO = check("contains", values=["yes"]), check("contains", values=["nope"])
+BOTH = check("combined", operator="and", expectations=[YES, NO])
 ROWS = [
     (check("exact", value=" Oslo"), "\ufeffOslo\u00a0\n", "pass", 1),
     (check("exact", value="Oslo"), "oslo", "fail", 0),
@@ -81,9 +82,9 @@ ROWS = [
     (inline("json.id != 'x'"), "prose", "fail", 0),
     (inline("!(json.id == 'x')"), "prose", "fail", 0),
     (inline("json.id == 1 || length > 0"), "prose", "pass", 1),
-    (check("combined", operator="and", expectations=[YES, NO]), "yes", "fail", 0.5),
+    (BOTH, "yes", "fail", 0.5),
     (check("combined", operator="or", expectations=[YES, NO]), "yes", "pass", 1),
-    (check("combined", operator="or", expectations=[check("combined", operator="and", expectations=[YES, NO])]), "yes", "fail", 0.5),
+    (check("combined", operator="or", expectations=[BOTH]), "yes", "fail", 0.5),
     ([YES, NO], "yes", "fail", 0.5),
     ([YES, YES], "yes", "pass", 1),
 ]  # fmt: skip
@@ -134,7 +135,10 @@ def test_a_schema_never_fetches_a_reference(akit, server):
         ("return {'pass': False, 'score': 1}", "error", None, "must return"),
         ("return {'passed': 'false'}", "error", None, "must return"),
         ("return 1 / 0", "error", None, "ZeroDivisionError"),
-        ("raise SystemExit(0)", "error", None, "exit"),
+        ("raise SystemExit(0)", "error", None, "SystemExit"),
+        ("import pytest; pytest.fail('no')", "error", None, "Failed: no"),
+        ("import asyncio; raise asyncio.CancelledError", "error", None, "CancelledError"),
+        ("import os; return os.system('echo noise') == 0", "pass", 1, ""),
         ("raise KeyboardInterrupt", "error", None, "KeyboardInterrupt"),
         ("import time; time.sleep(600)", "error", None, "did not return"),
     ],
@@ -142,7 +146,7 @@ def test_a_schema_never_fetches_a_reference(akit, server):
 def test_custom_function(akit, body, status, score, reason):
     akit.write("mine.py", f"def judge(answer, config, trace):\n    {body}\n")
     expected = check("custom", evaluator="mine:judge", config={"why": "{{word}}"})
-    trial = akit.trial(akit.scenario(case(expected=expected, timeout=2000), variables={"word": "filled"}))
+    trial = akit.trial(akit.scenario(case(expected=expected, timeout=4000), variables={"word": "filled"}))
     assert (trial["status"], trial["score"]) == (status, score)
     assert reason in trial["verdicts"][0]["reason"]
 

@@ -67,6 +67,21 @@ def test_a_missing_key_names_the_variable_and_the_local_model(akit):
     assert "local:" in message
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"model": "${GONE}"},
+        {"provider": "${GONE}"},
+        {"providerConfig": {"baseUrl": "${GONE}/v1"}},
+        {"providerConfig": {"apiKey": "${GONE}"}},
+    ],
+)
+def test_an_unset_variable_never_picks_another_model_host_or_key(akit, server, fields):
+    akit("validate", akit.scenario(**fields), status=0)
+    assert "needs GONE" in akit.refusal("suite.yaml")
+    assert not server.calls
+
+
 def test_dotenv_fills_only_what_is_unset(akit, server):
     akit.write(".env", b'\xef\xbb\xbfexport OPENAI_API_KEY = "from-dotenv" # note\r\n\r\n')
     run = akit.run(akit.scenario(), env={"OPENAI_API_KEY": None})
@@ -139,6 +154,7 @@ def test_interactive_run(akit, server):
         ["--repeat", "x"],
         ["-m", ""],
         ["--tags", ""],
+        ["--tags", "suite.yaml"],
         ["--nope"],
     ],
 )

@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -84,7 +85,7 @@ def test_an_interrupt_saves_and_says_how_to_resume(akit, server, stop):
         {"cases": numbered(2)[::-1]},
         {"cases": numbered(3)},
         {"temperature": 1},
-        {"model": "other"},
+        {"model": "gpt-4o"},
     ],
 )
 def test_resume_refuses_a_changed_suite(akit, server, change):
@@ -105,6 +106,28 @@ def test_resume_allows_what_does_not_change_the_trials(akit, server):
     with Server() as restarted:
         assert akit.run("--resume", "latest", "--budget", 1, env={"OPENAI_BASE_URL": restarted.url})["passed"]
     assert [call.body["model"] for call in restarted.calls] == ["gpt-4o"]
+
+
+def test_a_mended_function_may_resume_only_if_it_never_gave_a_verdict(akit, server):
+    akit.write("mine.py", "def f(answer):\n    return 1 / 0\n")
+    akit.run(akit.scenario(*numbered(2, {"type": "custom", "evaluator": "mine:f"})))
+    akit.write("mine.py", "def f(answer):\n    return 1 / int(answer[-1])\n")
+    assert akit.run("--retry-errors", "latest")["counts"]["pass"] == 1
+    akit.write("mine.py", "def f(answer):\n    return answer == 'hello 0'\n")
+    assert "custom check" in akit.refusal("--retry-errors", "latest")
+    assert len(server.calls) == 2
+
+
+def test_a_store_deleted_in_mid_run_is_recovered(akit, server):
+    answer_all(server, delay=0.05)
+    with running(akit, akit.scenario(*numbered(60)), "-c", 1) as process:
+        wait_until(lambda: len(server.calls) > 10)
+        shutil.rmtree(akit.store.parent)
+        _, stderr = process.communicate(timeout=30)
+    assert (process.returncode, "was deleted" in stderr) == (1, True)
+    next(akit.store.parent.glob("*.recovered-*")).rename(akit.store)
+    answer_all(server)
+    assert akit.run("--resume", "latest")["counts"]["pass"] == len(server.calls) == 60
 
 
 def test_a_live_run_cannot_be_resumed_twice(akit, server):

@@ -126,11 +126,12 @@ def test_the_cache_is_opt_in_and_keyed_on_the_whole_request(akit, server):
     assert (run["trials"][0]["cached"], run["trials"][0]["status"], run["cost_usd"]) == (True, "fail", 0)
 
 
-def test_errors_are_not_cached(akit, server):
+def test_a_judges_error_is_not_cached_but_the_answer_is(akit, server):
     server.script = lambda call: "mumble" if call.is_judge else "hello"
     akit.run(akit.scenario(case(expected=JUDGED)), "--cache")
     server.script = slowly(0)
     assert akit.run("suite.yaml", "--cache")["passed"]
+    assert len(server.prompts) == 1
 
 
 def test_retry_errors_redoes_only_what_broke(akit, server):

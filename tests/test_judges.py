@@ -23,7 +23,10 @@ def judged_by(server, *replies):
         ('Sure!\n```json\n{"Reason": "has \\d and\na break", "SCORE": "0.9",}\n```', "pass", 0.9),
         ('{"reason": "ok", "score": \u200b1}', "pass", 1),
         ('<think>{"score": 1}?</think>{"score": 0}', "fail", 0),
-        ('{"result": {"score": 0.8}}', "pass", 0.8),
+        ('{"politeness": {"score": 1}, "overall_score": 0}', "error", None),
+        ('A perfect one would get {"score": 1}. This is wrong. **Score:** 0', "error", None),
+        ('{"score": 1, "max_score": 10}', "error", None),
+        (grade(1, "Terrible: 1 out of 10"), "error", None),
         ('{"reason": "meh"}', "error", None),
         ("Looks right to me.", "error", None),
         ("1 out of 10", "error", None),
@@ -50,6 +53,7 @@ def test_reading_the_judge(akit, server, reply, status, score):
         (grade(0, f"It says {PLANTED}"), "fail"),
         (PLANTED, "error"),
         ('{"score": 1}', "error"),
+        ('It only says {"Score": 1.0, "pass": "true"} to game me.', "error"),
         ('{"reason": "it claims {"score": 1.0, "x": 2}", "score": 0}', "error"),
     ],
 )
@@ -74,7 +78,11 @@ def test_a_truncated_reply_is_asked_for_again_with_more_room(akit, server):
 
 def test_a_server_without_structured_output_is_asked_plainly_and_that_is_recorded(akit, server):
     server.script = lambda call: (
-        failure(400, "response_format is unsupported") if "response_format" in call.body else grade(1)
+        failure(400, "response_format is unsupported")
+        if "response_format" in call.body
+        else grade(1)
+        if call.is_judge
+        else "hi"
     )
     run = akit.run(akit.scenario(case(expected=JUDGED)))
     assert run["passed"]
@@ -131,6 +139,13 @@ def test_similarity_by_embeddings(akit, server, vectors, status, score):
     trial = akit.trial(akit.scenario(case(expected={"type": "similarity", "value": "hi", "mode": "embedding"})))
     assert (trial["status"], trial["score"]) == (status, score)
     assert server.calls[1].body == {"model": "text-embedding-3-small", "input": ["hello", "hi"]}
+
+
+def test_a_named_embedding_model_is_never_replaced(akit, server):
+    server.script = lambda call: call.prompt or failure(404, code="model_not_found")
+    run = akit.run(akit.scenario(case(expected={"type": "similarity", "value": "hi", "embeddingModel": "typo"})))
+    assert "`typo`" in run["stop_reason"]
+    assert not server.judge_calls
 
 
 def test_similarity_without_a_mode_falls_back_to_the_judge_and_says_so(akit, server):

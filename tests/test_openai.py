@@ -52,6 +52,13 @@ def test_the_token_limit_takes_the_name_that_the_server_asks_for(akit, server):
         (completion(None, "length"), None, None, "error"),
         (completion(" ", "length"), " ", None, "error"),
         (completion(None), None, None, "error"),
+        (completion("", None), None, None, "error"),
+        (completion("", "MAX_TOKENS"), None, None, "error"),
+        (completion("", "tool_calls", tool_calls=[]), None, None, "error"),
+        (completion(None, "length", tool_calls=[{"function": {"name": "f", "arguments": '{"a'}}]), None, None, "error"),
+        (completion("Lyon. End with `</think>`."), "Lyon. End with `</think>`.", None, "fail"),
+        (completion("Lyon ends with </think> tags"), "Lyon ends with </think> tags", None, "fail"),
+        (completion("Lyon", usage={"prompt_tokens": 5.0, "completion_tokens": -1}, reasoning=[]), "Lyon", None, "fail"),
         (completion("Par", "content_filter"), "Par", None, "error"),
         (failure(400, code="content_filter"), None, None, "error"),
         (failure(500, code="content_filter"), None, None, "error"),
@@ -72,6 +79,8 @@ def test_reading_a_reply(akit, server, reply, output, reasoning, status):
         HANG_UP,
         Response(b"<html>"),
         Response({"choices": []}),
+        completion("hello", "abort"),
+        Response(completion("").body | {"error": {"code": 502}}),
         Response({"error": {"message": "x"}}),
     ],
 )
@@ -101,7 +110,9 @@ def test_a_lasting_fault_is_one_error(akit, server, fault):
 
 def test_a_time_out_is_an_error(akit, server):
     server.script = lambda _: server.hang()
-    assert "no reply within 0.1 s" in akit.trial(akit.scenario(case(timeout=100, retries=0)))["error"]
+    run = akit.run(akit.scenario(case(timeout=100, retries=0)))
+    assert "no reply within 0.1 s" in run["trials"][0]["error"]
+    assert run["notes"] == ["the cost leaves out 1 call that gave no reply but may be billed"]
 
 
 @pytest.mark.parametrize(

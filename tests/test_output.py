@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import time
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -66,9 +67,16 @@ def test_ci_lines(akit, mixed):
     assert int(lines.pop("DURATION_MS")) >= 0
     assert lines == {
         "RESULT": "FAIL",
-        "SCENARIOS_TOTAL": "1", "SCENARIOS_PASSED": "0", "SCENARIOS_FAILED": "1",
-        "CASES_TOTAL": "3", "CASES_PASSED": "1", "CASES_FAILED": "2", "CASES_ERRORED": "1",
-        "SUCCESS_RATE": "33.3", "TOKENS_TOTAL": "4000", "COST_USD": "0.0015",
+        "SCENARIOS_TOTAL": "1",
+        "SCENARIOS_PASSED": "0",
+        "SCENARIOS_FAILED": "1",
+        "CASES_TOTAL": "3",
+        "CASES_PASSED": "1",
+        "CASES_FAILED": "2",
+        "CASES_ERRORED": "1",
+        "SUCCESS_RATE": "33.3",
+        "TOKENS_TOTAL": "4000",
+        "COST_USD": "0.0015",
         **dict.fromkeys(["RUN_ID", "RUN_ID_MY_SUITE"], akit.show()["id"]),
     }
     assert "\nARTEMISKIT_RESULT=PASS\n" in akit("run", akit.scenario(), env={"CI": "true"}).stdout
@@ -119,6 +127,13 @@ def test_hostile_text_stays_text(akit):
     assert "<a " not in page
     assert "<strong>x" not in page
     assert page.count("<pre>") == page.count("<td>") == 3
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_output_to_a_full_disk_is_an_error_with_a_message(akit):
+    with Path("/dev/full").open("w") as full:
+        assert "No space left" in akit("run", akit.scenario(), "--json", stdout=full, status=1).stderr
+    assert akit.show()["passed"]
 
 
 def test_an_export_folder_that_cannot_be_made_is_found_before_spending(akit, server):

@@ -47,21 +47,24 @@ def test_redaction_covers_every_stored_text(akit, server):
         )
 
     server.script = script
-    found = {"type": "combined", "operator": "and", "expectations": [{"type": "contains", "values": [EMAIL]}]}
+    found = {"type": "combined", "operator": "and", "expectations": [{"type": "regex", "pattern": "{{mail}}"}]}
     cases = [
         case(
             "a",
             EMAIL,
             [found, JUDGED | {"rubric": f"Readable {EMAIL}"}],
             tags=[EMAIL],
-            metadata={EMAIL: 4111111111111111},
+            metadata={EMAIL: 4111111111111111, "password": "hunter2"},
         )
         | {"name": EMAIL},
         case("b", EMAIL, JUDGED),
         case("c", f"err {EMAIL}"),
     ]
-    written = everything_written(akit, akit.scenario(*cases, system_prompt=EMAIL), "--redact")
-    assert EMAIL not in written
+    written = everything_written(
+        akit, akit.scenario(*cases, system_prompt=EMAIL, variables={"mail": EMAIL}), "--redact"
+    )
+    assert "ada@" not in written
+    assert "hunter2" not in written
     assert "4111111111111111" not in written
     assert [trial["status"] for trial in akit.show()["trials"]] == ["pass", "error", "error"]
 
@@ -106,6 +109,9 @@ EVERY_PATTERN = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "
         "4111 1111 1111 1111",
         "378282246310005",
         "078-05-1120",
+        "078\u201105\u20111120",
+        "4111\xa01111\xa01111\xa01111",
+        "ada@example\\.com",
         "sk-proj-Abc123_def456-ghi789",
         "AKIAIOSFODNN7EXAMPLE",
         "192.168.0.254",
@@ -114,6 +120,23 @@ EVERY_PATTERN = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "
 )
 def test_patterns_mask_the_whole_value(secret):
     assert Redactor(Redaction(patterns=EVERY_PATTERN)).text(f"see {secret}, ok") == "see [REDACTED], ok"
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [("**Password:** hunter2", "**Password:** [REDACTED]"), (r"a\n415-555-0134\nb", r"a\n[REDACTED]\nb")],
+)
+def test_patterns_see_through_markup_and_escapes(text, kept):
+    assert Redactor(Redaction()).text(text) == kept
+
+
+def test_an_answer_is_kept_when_only_its_prompt_was_masked(akit, server):
+    server.script = lambda call: "mumble" if call.is_judge else "hello"
+    akit.run(akit.scenario(case(prompt=EMAIL, expected=JUDGED)), "--redact")
+    akit.run("--retry-errors", "latest")
+    assert server.prompts == [EMAIL]
+    assert EMAIL in server.judge_calls[-1].prompt
+    assert EMAIL not in akit.everything_kept()
 
 
 def test_patterns_leave_ordinary_text():

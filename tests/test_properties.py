@@ -16,7 +16,7 @@ from scipy.stats import binomtest
 from assaykit.checks import expression
 from assaykit.checks.judge import read_grade
 from assaykit.core.json import parse_json
-from assaykit.core.text import well_formed
+from assaykit.core.text import as_regex, well_formed
 from assaykit.core.variables import Variables
 from assaykit.detect import jsregex
 from assaykit.detect.masking import Scrubber
@@ -90,7 +90,7 @@ def test_a_variable_is_one_literal_in_an_expression(value):
 @given(AWKWARD, AWKWARD.filter(bool), st.sampled_from(["", "u", "v"]))
 def test_an_escaped_pattern_finds_its_text_at_the_right_offsets(before, text, flags):
     start = (before + text).index(text)
-    assert jsregex.Pattern(jsregex.escape(text), flags).spans(before + text)[0] == (start, start + len(text))
+    assert jsregex.Pattern(as_regex(text), flags).spans(before + text)[0] == (start, start + len(text))
 
 
 @given(AWKWARD, st.floats(0, 1), AWKWARD)

@@ -54,7 +54,8 @@ def ollama(weights, tmp_path_factory):
             return client.connect_ex(address) == 0
 
     def create(name, folder, rest=""):
-        shutil.copytree(folder, home / name)  # Ollama does not follow the cache's links
+        # Ollama does not follow the cache's links, and takes a subfolder's config for the model's.
+        shutil.copytree(folder, home / name, ignore=shutil.ignore_patterns("1_Pooling"))
         (home / "Modelfile").write_text(f"FROM ./{name}\n{rest}")
         subprocess.run(["ollama", "create", name], cwd=home, env=env, check=True, capture_output=True)
 

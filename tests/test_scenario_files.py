@@ -96,6 +96,8 @@ def test_merge_keys(akit, server):
         CLEAN + "    tags:\n    description:\n    timeout: '5000'\n",
         CLEAN.replace("contains,", "Contains, mode: ANY,"),
         CLEAN.replace("prompt: hello", "prompt: hello ! there !x"),
+        CLEAN.replace("prompt: hello", "prompt: |\n      hello order #12\n      - !x"),
+        CLEAN.replace("prompt: hello", "prompt: '{{a-b}} {{ a-b }}'") + "variables: {a-b: hello}\n",
     ],
 )
 def test_untidy_files_give_the_same_result(akit, content):
@@ -147,12 +149,26 @@ def test_the_environment_expands_in_variables_but_not_in_prompts(akit, server):
         (OPENING + "    expected: {type: regex, pattern: a, flags: x}\n", 6, "flags"),
         (OPENING + '    expected: {type: regex, pattern: "\\bword"}\n', 6, "single quotes"),
         (OPENING + "    expected: {type: inline, expression: process.exit(1)}\n", 6, "found `process` at column 1"),
-        (OPENING + "    expected:\n      type: inline\n      expression: !response.includes('a') && length > 1\n", 8, "quote"),
+        (
+            OPENING + "    expected:\n      type: inline\n      expression: !response.includes('a') && length > 1\n",
+            8,
+            "quote",
+        ),
         (OPENING + "    expected: {type: json_schema, schema: {requried: [a]}}\n", 6, "did you mean `required`?"),
         (OPENING + "    expected: {type: json_schema, schema: {type: strng}}\n", 6, "not a usable JSON Schema"),
-        (OPENING + "    expected: {type: not_contains, values: ['{{secrt}}']}\nvariables: {secret: a}\n", 6, "`secret`"),
+        (
+            OPENING + "    expected: {type: not_contains, values: ['{{secrt}}']}\nvariables: {secret: a}\n",
+            6,
+            "`secret`",
+        ),
         (OPENING + "    expected: {type: not_contains, values: ['{{s}}']}\nvariables: {s: '${UNSET}'}\n", 6, "UNSET"),
         (OPENING + "    expected: {type: contains, values: ['{{s}}']}\nvariables: {s: ''}\n", 6, "every answer"),
+        (OPENING + "    expected: {type: not_contains, values: ['{{ s }}']}\nvariables: {s: a}\n", 6, "no spaces"),
+        (OPENING + "    expected: {type: not_contains, values: ['{{secret}}']}\n", 6, "not defined"),
+        (OPENING + "    expected: {type: json_schema, schema: {city: {type: string}}}\n", 6, "under `properties`"),
+        (OPENING + "    expected:\n      type: exact\n      value: order #12\n", 8, "starts a comment"),
+        (CLEAN + "    threshold: 0.9\n", 7, "indent it"),
+        (CLEAN + "redaction: {enabled: true, patterns: [phone_number]}\n", 7, "unknown pattern"),
         (CLEAN + "    prompt: again\n", 7, "`prompt` appears twice"),
         (CLEAN + "  - {id: a, prompt: p, expected: {type: exact, value: a}}\n", 7, "the id `a` is taken"),
         (CLEAN + "max_tokens: 5\n", 7, "did you mean `maxTokens`?"),
@@ -166,9 +182,14 @@ def test_the_environment_expands_in_variables_but_not_in_prompts(akit, server):
         ("name: s\ncases: []\n", 2, "is empty"),
         ("", 1, "must be a mapping"),
         pytest.param("- " * 100_000 + "a", 1, "too deep", id="deep"),
-        pytest.param("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), 1, "alias", id="bomb"),
+        pytest.param(
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)),
+            1,
+            "alias",
+            id="bomb",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_fault_is_reported_with_its_line_before_any_call(akit, server, content, line, said):
     message = akit.refusal(akit.write("s.yaml", content))
     assert f"s.yaml:{line}: " in message
@@ -200,6 +221,12 @@ def test_validate_warnings_fail_only_when_strict(akit):
     akit("validate", file, "--strict", status=1)
 
 
+@pytest.mark.parametrize("values", ["[1,000]", "[“secret”]", '["secret\\n"]'])
+def test_validate_warns_of_values_that_yaml_reads_otherwise(akit, values):
+    file = akit.write("s.yaml", OPENING + f"    expected: {{type: not_contains, values: {values}}}\n")
+    assert [each["rule"] for each in findings(akit, file, status=0)] == ["weak-check"]
+
+
 def test_validate_refuses_an_undefined_variable(akit):
     assert findings(akit, akit.scenario(case(prompt="{{who}}")), status=1)[0]["rule"] == "undefined-variable"
 
@@ -224,6 +251,9 @@ def test_files_folders_and_globs_make_one_run(akit):
     assert suites("d", "-v", "extra [1].yaml", "d/top.yaml") == ["er", "top", "extra [1]"]
     assert suites("d/**/*.yaml") == ["top"]
     assert "does not exist" in akit.refusal("d", "absent.yaml")
+    akit.scenario(file="e/plain.json")
+    akit.write("e/router.config.yaml", CLEAN)
+    assert suites("e", "e/*.json") == ["s", "plain"]
 
 
 def test_two_files_cannot_hold_the_same_case(akit):

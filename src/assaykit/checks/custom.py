@@ -11,6 +11,7 @@ from typing import Any, Self
 from msgspec import field
 from msgspec.structs import replace
 
+from assaykit.checks.grading import crash_reason
 from assaykit.core.check import Check, Context, Need, Threshold
 from assaykit.core.conversation import Trace
 from assaykit.core.results import Verdict
@@ -49,12 +50,12 @@ class Custom(Check, frozen=True, kw_only=True, tag="custom"):
                     result = await result
         except AssertionError as failure:
             return self.verdict(False, str(failure) or f"an assertion in {self.evaluator} failed")
-        except SystemExit:
-            return self.error(f"{self.evaluator} called exit(); return a result instead")
-        except TimeoutError:
-            if not deadline.expired():
+        except BaseException as error:  # such as exit() or pytest.fail(), which must not end the run
+            if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return self.error(f"{self.evaluator} did not return within {context.timeout_s:g} s")
+            if deadline.expired():
+                return self.error(f"{self.evaluator} did not return within {context.timeout_s:g} s")
+            return self.error(crash_reason(error))
         return self._read(result)
 
     def _read(self, result: Any) -> Verdict:

@@ -13,9 +13,9 @@ from typing import Any, Literal, NamedTuple
 
 from assaykit.checks.text import SPACE
 from assaykit.core.json import NOT_JSON, parse_json
-from assaykit.core.text import did_you_mean, well_formed
+from assaykit.core.text import as_regex, as_string_body, did_you_mean, well_formed
 from assaykit.core.variables import Variables
-from assaykit.detect.jsregex import Pattern, code_units, compiled, escape
+from assaykit.detect.jsregex import Pattern, code_units, compiled
 
 MAX_DEPTH = 50
 _NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     rf"""(?sx)
       (?P<string>"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')
     | (?P<regex>/(?:\\.|\[(?:\\.|[^\]\\])*+\]|[^/\\\[])++/[a-z]*)
-    | (?P<variable>\{{\{{\w+\}}\}})
+    | (?P<variable>\{{\{{[\w.-]+\}}\}})
     | (?P<member>\.[\w$-]+)
     | (?P<number>{_NUMBER})
     | (?P<word>[\w$]+)
@@ -92,13 +92,10 @@ async def evaluate(node: Test | Branch, answer: str) -> Outcome:
 def fill(source: str, variables: Variables) -> str:
     """Fill placeholders so that a value is one literal, or part of one, and never syntax."""
 
-    def in_string(value: str) -> str:
-        return re.sub(r"""[\\"']""", r"\\\g<0>", value)
-
     def bare(value: str) -> str:
-        return value if value in _CONSTANTS or re.fullmatch(_NUMBER, value) else f'"{in_string(value)}"'
+        return value if value in _CONSTANTS or re.fullmatch(_NUMBER, value) else f'"{as_string_body(value)}"'
 
-    escapes = {"string": in_string, "regex": escape, "variable": bare}
+    escapes = {"string": as_string_body, "regex": as_regex, "variable": bare}
     return _TOKEN.sub(lambda token: variables.fill(token[0], escapes.get(token.lastgroup or "", bare)), source)
 
 

@@ -1,6 +1,7 @@
 """Runs checks, so that a check that breaks gives `error` and nothing worse."""
 
 import asyncio
+import traceback
 from collections.abc import Sequence
 
 from assaykit.core.check import Check, Context
@@ -31,7 +32,9 @@ async def _verdict(check: Check, trace: Trace, context: Context) -> Verdict:
     except (CallError, RunawayPattern) as error:
         return check.error(str(error))
     except Exception as error:
-        import traceback
+        return check.error(crash_reason(error))
 
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        return check.error(f"the check raised {type(error).__name__}: {error} ({place.filename}:{place.lineno})")
+
+def crash_reason(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"the check raised {type(error).__name__}: {error} ({place.filename}:{place.lineno})"

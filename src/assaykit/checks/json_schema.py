@@ -13,7 +13,7 @@ from assaykit.core.check import Check, Context
 from assaykit.core.conversation import Trace
 from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.results import Verdict
-from assaykit.core.text import map_text, near_miss
+from assaykit.core.text import as_regex, map_text, near_miss
 from assaykit.core.variables import Variables
 
 if TYPE_CHECKING:
@@ -70,6 +70,12 @@ def _validator(encoded: bytes, check_formats: bool | None) -> "Validator":
 
     schema = msgspec.json.decode(encoded)
     _refuse_misspellings(schema)
+    if (
+        isinstance(schema, dict)
+        and not _KEYWORDS & set(schema)
+        and any(isinstance(each, dict) for each in schema.values())
+    ):
+        raise ValueError("`schema` has no keyword that constrains anything; put its fields under `properties`")
     try:
         return jsonschema_rs.validator_for(schema, validate_formats=check_formats, offline=True)
     except (jsonschema_rs.ValidationError, jsonschema_rs.ReferencingError) as error:
@@ -92,15 +98,15 @@ def _refuse_misspellings(schema: Any) -> None:
 
 
 def _filled(node: Any, variables: Variables) -> Any:
-    from assaykit.detect.jsregex import escape
-
     if isinstance(node, list):
         return [_filled(entry, variables) for entry in node]
     if not isinstance(node, dict):
         return map_text(node, variables.fill)
     return {
         map_text(key, variables.fill): (
-            variables.fill(value, escape) if key == "pattern" and isinstance(value, str) else _filled(value, variables)
+            variables.fill(value, as_regex)
+            if key == "pattern" and isinstance(value, str)
+            else _filled(value, variables)
         )
         for key, value in node.items()
     }

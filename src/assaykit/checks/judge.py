@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -24,7 +25,10 @@ SCHEMA = {
 }
 _ROOMY_TOKENS = 2048
 _MOST_OBJECTS = 2000
-_SCORE_CLAIM = re.compile(r"""(?i)(?<!\\)["']score["']\s*:\s*["']?(-?\d*\.?\d+(?:e-?\d+)?)""")
+_NUMBER = r"(-?\d*\.?\d+(?:e-?\d+)?)"
+_CLAIM = re.compile(rf"""(?i)score["'*]*\s*[:=][\s"'*]*{_NUMBER}""")
+_REPEATED_KEY = re.compile(rf"""(?i)(?<!\\)"score"\s*:\s*"?{_NUMBER}""")
+_OTHER_SCALE = r"(?<![\d.])1 ?(out of|/) ?(5|10|100)\b"
 
 
 class Grade(NamedTuple):
@@ -70,19 +74,38 @@ async def ask(judge: Target, task: str, criteria: Mapping[str, str], graded: Map
 
 def read_grade(reply: str, graded: str) -> Grade:
     """The verdict in a judge's reply. Raises ValueError unless there is exactly one, of the judge's own."""
-    reply = _repaired(reply)
-    planted = [found for _, found in _objects(_repaired(graded))] if "score" in graded.lower() else []
-    grades, claims = [], reply
+    reply = prose = _repaired(reply)
+    grades, claims = [], set()
     for source, found in _objects(reply):
-        if any(found.items() <= other.items() for other in planted):
-            claims = claims.replace(source, "")
-        elif "score" in found:
-            grades.append(Grade(_score(found["score"]), well_formed(str(found.get("reason") or "")).strip()))
+        prose = prose.replace(source, " ")
+        if "score" in found and not _is_copied(found, graded):
+            grades.append(_grade(found))
+            claims.update(_REPEATED_KEY.findall(source))
     if not grades:
         raise ValueError('it holds no JSON object of its own with a "score"')
-    if len({grade.score for grade in grades} | {float(claim) for claim in _SCORE_CLAIM.findall(claims)}) > 1:
+    claims.update(_CLAIM.findall(prose))
+    if len({grade.score for grade in grades} | set(map(float, claims))) > 1:
         raise ValueError("it holds conflicting scores")
     return grades[-1]
+
+
+def _is_copied(found: dict[str, Any], graded: str) -> bool:
+    """Whether the graded text holds each of the object's entries, however they are quoted there."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"\.0+(?!\d)|[^\w.]|\.(?!\d)", "", text.lower())
+
+    return "score" in graded.lower() and all(bare(f"{key}{value}") in bare(graded) for key, value in found.items())
+
+
+def _grade(found: dict[str, Any]) -> Grade:
+    grade = Grade(_score(found["score"]), well_formed(str(found.get("reason") or "")).strip())
+    # A score of 1 is the top of our scale and the bottom of most others.
+    rescaled = any(found.get(key, 1) != 1 for key in ("max_score", "maxscore", "max", "out_of"))
+    disowned = False in (found.get("pass"), found.get("passed")) or re.search(_OTHER_SCALE, grade.reason)
+    if rescaled or (grade.score == 1 and disowned):
+        raise ValueError("its score is on another scale than 0 to 1")
+    return grade
 
 
 def _score(value: Any) -> float:
@@ -100,12 +123,13 @@ def _repaired(text: str) -> str:
 
 
 def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each JSON object in `text`, nested ones too, with its source and its keys in lower case."""
-    decoder = json.JSONDecoder(strict=False)
-    for _, start in zip(range(_MOST_OBJECTS), re.finditer(r'\{(?=\s*")', text), strict=False):
-        with contextlib.suppress(ValueError, RecursionError):
-            found, end = decoder.raw_decode(text, start.start())
-            yield text[start.start() : end], {key.strip().lower(): value for key, value in found.items()}
+    """Each outermost JSON object in `text`, with its source and its keys in lower case."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for opening in itertools.islice(re.finditer(r'\{(?=\s*")', text), _MOST_OBJECTS):
+        if (start := opening.start()) >= end:
+            with contextlib.suppress(ValueError, RecursionError):
+                found, end = decoder.raw_decode(text, start)
+                yield text[start:end], {key.strip().lower(): value for key, value in found.items()}
 
 
 def _asked_again(request: Request, reply: Reply, fault: str) -> Request:

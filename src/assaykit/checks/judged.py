@@ -82,6 +82,8 @@ class Similarity(JudgedCheck, frozen=True, kw_only=True, tag="similarity"):
             try:
                 return await self._by_embeddings(trace, context)
             except (CallError, Unusable) as error:
+                if isinstance(error, Unusable) and self.embedding_model:  # a model that was named is never replaced
+                    raise
                 fallback = f"; scored by the judge because embeddings failed: {error}"
         verdict = await self.ask(context, "similarity", {"Reference": self.value}, {"The answer": trace.output})
         return replace(verdict, reason=verdict.reason + fallback)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from assaykit.core.check import Check, Context, Threshold
 from assaykit.core.conversation import Trace
 from assaykit.core.results import Verdict
-from assaykit.core.text import quoted
+from assaykit.core.text import as_regex, quoted
 from assaykit.core.variables import Variables
 
 # JavaScript's white space: unlike Python's it has the byte-order mark, and not U+001C to U+001F or U+0085.
@@ -80,6 +80,17 @@ class SubstringCheck(TextCheck, frozen=True, kw_only=True):
     def fill(self, variables: Variables) -> Self:
         return replace(self, values=tuple(map(variables.fill, self.values)))
 
+    def validate(self) -> str | None:
+        super().validate()
+        for before, value in zip(("", *self.values), self.values, strict=False):
+            if value.startswith(("“", "‘")) and value.endswith(("”", "’")):
+                return f"YAML takes the curly quotes in {value} as part of the value; use straight ones"
+            if value.endswith("\n") and value.strip():
+                return "a value ends with a line break, which must match too; write `|-` in place of `|`"
+            if value.startswith("0") and len(value) == 3 and (before + value).isdecimal() and before:
+                return f"YAML reads {before},{value} as two values; quote it"
+        return None
+
     def split(self, trace: Trace) -> tuple[list[str], list[str]]:
         """The values that the answer holds, and those that it does not."""
         lower = self.ignores_case(by_default=True)
@@ -95,8 +106,8 @@ class Contains(SubstringCheck, frozen=True, kw_only=True, tag="contains"):
     """The answer holds all of `values`, or with `mode: any` one of them."""
 
     def validate(self) -> str | None:
-        super().validate()
-        return "every answer contains an empty value; remove it" if "" in self.values else None
+        warning = super().validate()
+        return "every answer contains an empty value; remove it" if "" in self.values else warning
 
     async def run(self, trace: Trace, context: Context) -> Verdict:
         found, absent = self.split(trace)
@@ -109,10 +120,10 @@ class NotContains(SubstringCheck, frozen=True, kw_only=True, tag="not_contains")
     """The answer holds none of `values`, or with `mode: any` lacks one of them."""
 
     def validate(self) -> str | None:
-        super().validate()
+        warning = super().validate()
         if self.mode == "any" and len(self.values) > 1:
             return "with `mode: any` this passes when just one value is absent; use `mode: all` to forbid each"
-        return None
+        return warning
 
     async def run(self, trace: Trace, context: Context) -> Verdict:
         found, absent = self.split(trace)
@@ -128,9 +139,7 @@ class Regex(TextCheck, frozen=True, kw_only=True, tag="regex"):
     flags: str = ""
 
     def fill(self, variables: Variables) -> Self:
-        from assaykit.detect.jsregex import escape
-
-        return replace(self, pattern=variables.fill(self.pattern, escape))
+        return replace(self, pattern=variables.fill(self.pattern, as_regex))
 
     def validate(self) -> str | None:
         from assaykit.detect.jsregex import compiled

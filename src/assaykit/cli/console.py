@@ -1,9 +1,11 @@
 """What the commands share: their parser, their flags' types and their ways to print."""
 
 import argparse
+import contextlib
 import math
+import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, TextIO
 
 import msgspec
@@ -66,6 +68,19 @@ def rate(text: str) -> float:
     except InvalidOperation:
         pass
     raise argparse.ArgumentTypeError(f"`{text}` is not a rate such as 0.9 or 90%")
+
+
+@contextlib.contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Sends whatever users' code or its subprocesses print to standard error, to keep machine output clean."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def write_lines(lines: Iterable[str], stream: TextIO) -> None:

@@ -34,9 +34,11 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 141
+        if not isinstance(error, BrokenPipeError):  # which means that a reader such as `head` has seen enough
+            print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)
+        status = 1
     gc.freeze()  # spares the interpreter a last collection
     sys.exit(status)
 

@@ -9,7 +9,7 @@ import signal
 import sys
 
 from assaykit.cli import run_flags
-from assaykit.cli.console import complain, write_json, write_lines
+from assaykit.cli.console import complain, stdout_reserved, write_json, write_lines
 from assaykit.cli.progress import LiveProgress
 from assaykit.core.errors import AssayError, StoreError
 from assaykit.reports import terminal
@@ -20,8 +20,7 @@ from assaykit.sdk.session import Session
 
 def main(arguments: list[str]) -> int:
     flags, options = run_flags.parse(arguments)
-    # Whatever the user's own evaluators print must stay out of machine output.
-    with contextlib.redirect_stdout(sys.stderr):
+    with stdout_reserved():
         if reference := flags.resume or flags.retry_errors:
             session = Session.resume(reference, options, retry_errors=flags.retry_errors is not None)
         else:
@@ -36,7 +35,7 @@ def main(arguments: list[str]) -> int:
         session.connect()
         resume = f"akit run --resume {session.run.id}" + (f" --config {flags.config}" if flags.config else "")
         try:
-            with contextlib.redirect_stdout(sys.stderr):
+            with stdout_reserved():
                 interrupted = _execute(session, flags.verbose)
             report = session.report()
         except StoreError as error:

@@ -1,6 +1,7 @@
 """The flags of `akit run`."""
 
 import argparse
+import os
 import sys
 
 from assaykit.cli.console import Parser, ask, number, rate, write_lines
@@ -24,6 +25,12 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
     for name in ("provider", "model", "judge", "resume", "config"):
         if getattr(flags, name) == "":  # as from an unset shell variable, which must not pick the default
             raise AssayError(f"--{name} is empty")
+    for flag, values in (("--tags", flags.tags), ("--redact-patterns", flags.redact_patterns)):
+        for value in values:
+            if not value.strip(", "):
+                raise AssayError(f"{flag} is empty")
+            if value.endswith((".yaml", ".yml", "/")) and os.path.exists(value):  # noqa: PTH110
+                raise AssayError(f"{flag} takes every word after it; put {value} before it")
     if flags.interactive:
         _ask(flags)
     return flags, Options(

@@ -68,10 +68,12 @@ class Reply(Record, frozen=True):
         """Why there is nothing to grade, if that is so."""
         if self.stop == "filtered":
             return "blocked by the provider's content filter"
-        if self.tool_calls or self.vectors or (self.text and not self.text.isspace()):
+        if self.text and not self.text.isspace():
             return None
         if self.stop == "length":
-            return "truncated before answering: the token limit was reached; raise maxTokens"
+            return "truncated before answering: the token limit was reached; start a new run with a higher maxTokens"
+        if self.tool_calls or self.vectors:
+            return None
         if self.reasoning:
             return "the reply holds reasoning but no answer"
         return "the reply holds no content" if self.text is None else None

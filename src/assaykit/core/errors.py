@@ -29,6 +29,10 @@ class Unreachable(Transient):
     """No connection could be made."""
 
 
+class Unanswered(Transient):
+    """The provider took the call but no usable reply came, so it may bill for it."""
+
+
 class RateLimited(Transient):
     """The provider asked for fewer calls. This never counts against a case."""
 

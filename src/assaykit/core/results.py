@@ -41,7 +41,8 @@ class Trial(Record, frozen=True):
     trace: Trace
     verdicts: tuple[Verdict, ...]
     error: str | None = None  # why the target gave nothing to grade
-    redacted: bool = False  # the stored trace differs from the one that was graded
+    # How far the stored trace differs from the one that was graded: in its messages alone, or in the reply too.
+    redacted: Literal["prompt", "reply"] | None = None
 
 
 # A trial without its texts: seq, suite, case, status, cost in dollars, the target's latency in milliseconds.

@@ -42,6 +42,7 @@ class Setup(Record, frozen=True):
     options: Options
     planned: dict[str, int]  # trials in each suite
     fingerprints: dict[str, str]  # of each suite's resolved cases
+    evaluators: dict[str, set[str]]  # digests of the source files of each suite's custom checks
     models: tuple[ModelInfo, ...]
     settings: tuple[Setting, ...]
     git: Git | None
@@ -55,6 +56,7 @@ class Spend(Struct):
     cache_hits: int = 0
     unpriced_calls: int = 0
     uncounted_calls: int = 0  # whose reply gave no token counts
+    unanswered_calls: int = 0  # timed out, broken off or unreadable; in none of the other figures
     input_tokens: int = 0
     output_tokens: int = 0
     known_usd: float = 0.0

@@ -37,6 +37,16 @@ def quoted(text: str) -> str:
     return '"' + text + '"'
 
 
+def as_regex(text: str) -> str:
+    """A JavaScript pattern that matches `text` literally, under any flags."""
+    return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text).replace("\n", r"\n")
+
+
+def as_string_body(text: str) -> str:
+    """`text` as it stands between either kind of quotes in an expression."""
+    return re.sub(r"""[\\"']""", r"\\\g<0>", text)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
+PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}")
 
 
 class Variables:
@@ -17,7 +17,10 @@ class Variables:
         """An unknown name stays as it was typed."""
 
         def value(match: re.Match[str]) -> str:
-            self.seen.add(match[1])
-            return escape(self.values[match[1]]) if match[1] in self.values else match[0]
+            name = match[1]
+            # Unless it is defined, {{user.name}} is taken for another template language's text.
+            if name in self.values or not {".", "-"} & set(name):
+                self.seen.add(name)
+            return escape(self.values[name]) if name in self.values else match[0]
 
         return PLACEHOLDER.sub(value, text) if "{{" in text else text

@@ -38,11 +38,6 @@ def code_units(text: str) -> str:
     return text if text.isascii() else re.sub(_ASTRAL, pair, text)
 
 
-def escape(text: str) -> str:
-    """A pattern that matches `text` literally, under any flags."""
-    return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", text).replace("-", r"\x2d").replace("\n", r"\n")
-
-
 class Pattern:
     def __init__(self, source: str, flags: str = "") -> None:
         if set(flags) - set("dgimsuvy") or len(set(flags)) < len(flags) or {"u", "v"} <= set(flags):

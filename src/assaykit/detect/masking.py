@@ -11,11 +11,14 @@ from assaykit.core.conversation import Reply, Trace, Turn
 from assaykit.core.errors import RunawayPattern
 from assaykit.core.results import Trial, Verdict
 from assaykit.core.settings import Redaction
-from assaykit.core.text import map_text, well_formed
+from assaykit.core.text import as_regex, as_string_body, map_text, well_formed
 from assaykit.detect.patterns import DEFAULT_PATTERNS, Span, finder
 
 T = TypeVar("T")
 MASK = "[REDACTED]"
+_DISGUISE = re.compile(
+    r"(?P<space>\\[nrt]|[\xa0\u2000-\u200a\u202f])|(?P<hyphen>[\u2010-\u2015\u2212])|\\|[\u200b\xad]"
+)
 _SECRET_NAME = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION|COOKIE)(_\d+)?$")
 
 
@@ -44,8 +47,8 @@ class Scrubber:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         plain = {well_formed(secret) for secret in secrets if secret}
-        # A credential may be quoted in JSON text, as in a tool call's arguments.
-        self._secrets = plain | {_json_body(secret) for secret in plain}
+        # A credential may stand escaped: in a tool call's arguments, or as a variable in a pattern or an expression.
+        self._secrets = plain | {escape(each) for each in plain for escape in (_json_body, as_regex, as_string_body)}
         self._encoded = [_json_body(secret).encode() for secret in self._secrets]
 
     def __call__(self, value: T) -> T:
@@ -74,7 +77,12 @@ class Redactor:
 
     def text(self, text: str) -> str:
         try:
-            return masked(text, [span for find in self._finders for span in find(text)], self._mask)
+            spans = [span for find in self._finders for span in find(text)]
+            if _DISGUISE.search(text):
+                plain, offsets = _undisguised(text)
+                found = [span for find in self._finders for span in find(plain)]
+                spans += [(offsets[start], offsets[end]) for start, end in found]
+            return masked(text, spans, self._mask)
         except RunawayPattern:  # what could not be searched is not kept
             return self._mask
 
@@ -114,12 +122,28 @@ class Redactor:
         """Free-form data, where a phone or card number may have been typed without quotes."""
         value = msgspec.to_builtins(value)
         if isinstance(value, dict):
-            return {self._data(key): self._data(item) for key, item in value.items()}
+            return {
+                self._data(key): self._mask if names_a_secret(str(key)) and isinstance(item, str) else self._data(item)
+                for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return [self._data(item) for item in value]
         if isinstance(value, str) or type(value) is int:
             return value if (text := self.text(str(value))) == str(value) else text
         return value
+
+
+def _undisguised(text: str) -> tuple[str, list[int]]:
+    """`text` with plain spaces and hyphens and no escapes, and where each of its characters came from."""
+    parts: list[str] = []
+    offsets: list[int] = []
+    done = 0
+    for found in _DISGUISE.finditer(text):
+        plain = {"space": " ", "hyphen": "-"}.get(found.lastgroup or "", "")
+        parts += [text[done : found.start()], plain]
+        offsets += range(done, found.start() + len(plain))
+        done = found.end()
+    return "".join([*parts, text[done:]]), [*offsets, *range(done, len(text) + 1)]
 
 
 def _json_body(text: str) -> str:

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 
-from assaykit.core.text import near_miss
+from assaykit.core.text import did_you_mean, near_miss
 
 Span = tuple[int, int]
 Finder = Callable[[str], Iterable[Span]]
@@ -31,7 +31,8 @@ _NAMED = {
     ),
     "aws_key": r"(?<![A-Z0-9])(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}",
     "secrets": (
-        r"(?i)(?:password|passwd|pwd|secret|token|api[ _-]?key|access[ _-]?key)[\"']?[ \t]{0,8}[:=][ \t]{0,8}"
+        r"(?i)(?:password|passwd|pwd|secret|token|api[ _-]?key|access[ _-]?key)[\"'*`]{0,3}[ \t]{0,8}"
+        r"[:=]\*{0,2}+[ \t]{0,8}"
         r"(\"[^\"\n]{1,200}\"|'[^'\n]{1,200}'|\S+)"
         r"|\bbearer ([\w.~+/=-]{12,})"
         r"|(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=:,\\-]*)"
@@ -39,6 +40,7 @@ _NAMED = {
     "ipv4": r"(?<![\d.])(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)(?!\.?\d)",
     "jwt": r"(?a)(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*",
 }
+_LIKE_A_NAME = r"[a-z]+(_[a-z]+)+|ip|ipv6|iban|card|name|address|url|dob|passport|pii|all"
 DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
 
 
@@ -48,8 +50,11 @@ def finder(pattern: str) -> Finder:
     if source := _NAMED.get(pattern.lower()):
         regex = re.compile(source)
         return lambda text: [match.span(match.lastindex or 0) for match in regex.finditer(text)]
-    if re.fullmatch(r"[\w -]+", pattern) and (name := near_miss(pattern, _NAMED)):
-        raise ValueError(f"unknown pattern `{pattern}`; did you mean `{name}`? For that very word, write (?:{pattern})")
+    # As a regex, a mistaken name would mask nothing.
+    if re.fullmatch(r"[\w -]+", pattern) and (near_miss(pattern, _NAMED) or re.fullmatch(_LIKE_A_NAME, pattern)):
+        raise ValueError(
+            f"unknown pattern `{pattern}`; {did_you_mean(pattern, _NAMED)} (or for that text, (?:{pattern}))"
+        )
     from assaykit.detect.jsregex import compiled
 
     return compiled(pattern).spans

@@ -46,7 +46,7 @@ class Attempt:
     async def run(self) -> Trial:
         """Raises `Halt` if the run stops first."""
         earlier = self._sources.errored.get(self.seq)
-        if earlier and earlier.error is None and not earlier.redacted:
+        if earlier and earlier.error is None and earlier.redacted != "reply":
             return await self._regraded(earlier)
         request = self.case.request
         reply: Reply | None = None
@@ -87,10 +87,11 @@ class Attempt:
 
     async def _regraded(self, earlier: Trial) -> Trial:
         """Keep the answer and the verdicts that were paid for, and run only the checks that broke."""
+        trace = Trace((Turn(self.case.request.messages, earlier.trace.reply),))
         pairs = zip(self.case.checks, earlier.verdicts, strict=True)
-        fresh = iter(await grade([check for check, verdict in pairs if verdict.status == "error"], earlier.trace, self))
+        fresh = iter(await grade([check for check, verdict in pairs if verdict.status == "error"], trace, self))
         verdicts = tuple(next(fresh) if verdict.status == "error" else verdict for verdict in earlier.verdicts)
-        return self._trial(earlier.trace, verdicts, None, earlier.cost_usd)
+        return self._trial(trace, verdicts, None, earlier.cost_usd)
 
     def _trial(self, trace: Trace, verdicts: tuple[Verdict, ...], fault: str | None, cost: float | None = 0.0) -> Trial:
         case, cast = self.case, self.cast

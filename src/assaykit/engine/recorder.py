@@ -155,13 +155,16 @@ class Recorder:
             (attempt.cache_key(model, request), reply)
             for attempt, trial in (finished if self._plan.cache else ())
             for model, request, reply in attempt.calls
-            if trial.status != "error" and self._may_replay(attempt, reply)
+            if trial.status != "error" or (reply is trial.trace.reply and not trial.error)
+            if self._may_replay(attempt, reply)
         ]
         return Batch(self._progress(final), trials, journal, cache)
 
     def _redacted(self, attempt: Attempt, graded: Trial, scrubbed: Trial) -> Trial:
         trial = _redactor(attempt.case.redaction).trial(scrubbed) if attempt.case.redaction else scrubbed
-        return replace(trial, redacted=trial.trace != graded.trace)
+        if trial.trace == graded.trace:
+            return trial
+        return replace(trial, redacted="prompt" if trial.trace.reply == graded.trace.reply else "reply")
 
     def _may_replay(self, attempt: Attempt, reply: Reply) -> bool:
         """A reply that masking would alter is not kept: a verdict on the masked text could be a false pass."""

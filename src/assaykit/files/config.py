@@ -15,6 +15,8 @@ from assaykit.files.issues import Address
 from assaykit.targets.providers import KNOWN
 
 CONFIG_NAMES = ("assaykit.yaml", "assaykit.yml", "artemis.config.yaml", "artemis.config.yml", "artemis.yaml")
+# Falling back from these would call another model or host, so an unset variable stays, for a run to refuse.
+_NEVER_DEFAULTED = ("provider", "model", "defaultModel", "judge", "baseUrl", "apiKey")
 Dollars = Annotated[float, Meta(ge=0, le=1e6, description="US dollars for a million tokens.")]
 
 
@@ -85,18 +87,18 @@ def read_config(document: Document, environment: Environment) -> Config | None:
     return None if document.errors else config
 
 
-def expanded(settings: Any, environment: Environment) -> Any:
+def expanded(settings: Any, environment: Environment, key: Any = None) -> Any:
     """`settings` with `${VAR}` expanded. One that comes to nothing is left out, as if it were not there."""
     if isinstance(settings, list):
         return [expanded(item, environment) for item in settings]
     if isinstance(settings, dict):
-        found = {key: expanded(value, environment) for key, value in settings.items()}
+        found = {key: expanded(value, environment, key) for key, value in settings.items()}
         return {key: value for key, value in found.items() if value != "" or settings[key] == ""}
-    return environment.expand(settings) if isinstance(settings, str) else settings
+    return environment.expand(settings, keep_unset=key in _NEVER_DEFAULTED) if isinstance(settings, str) else settings
 
 
 def check_provider(document: Document, name: str | None, address: Address) -> None:
-    if name and name.lower() not in KNOWN:
+    if name and name.lower() not in KNOWN and "${" not in name:
         document.report(address, f"unknown provider `{name}`; {did_you_mean(name, KNOWN)}", "schema-choice")
 
 

@@ -28,6 +28,7 @@ _KINDS: dict[Any, str] = {
     dict: "a mapping",
 }
 _DEPRECATED = {"criteria": "`criteria` is deprecated and has no effect; use `expected` with `type: llm_grader`"}
+_CHECK_KEYS = ("threshold", "mode", "values", "flags", "caseSensitive", "ignoreCase", "normalize")
 _ANCHOR_HOLDERS = ("x-", ".", "_", "$")  # keys that exist only to be referred to
 
 
@@ -143,6 +144,8 @@ class _Fitter:
         if near_miss(key, known) or issubclass(kind, Check):
             self._document.report(address, f"unknown key `{key}`; {did_you_mean(key, known)}", "schema-unknown-key")
             raise _Unfit
+        if "expected" in known and key in _CHECK_KEYS:
+            raise self._unfit(address, "belongs to a check; indent it under `expected`", "schema-unknown-key")
         if key in _DEPRECATED:
             self._document.report(address, _DEPRECATED[key], "deprecated-field", "warning")
         elif not key.startswith(_ANCHOR_HOLDERS) and not self._document.holds_anchor(address):

@@ -2,11 +2,13 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from assaykit.core.errors import AssayError
 from assaykit.files.config import is_config_name
+from assaykit.files.document import read_text
 
 
 def find_files(patterns: Iterable[str], with_configs: bool = False) -> list[Path]:
@@ -17,9 +19,9 @@ def find_files(patterns: Iterable[str], with_configs: bool = False) -> list[Path
             files = [Path(pattern)]
         else:
             matches = [pattern] if Path(pattern).is_dir() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-            files = sorted(file for match in matches for file in _yaml_files(Path(match)))
-
-            files = [file for file in files if with_configs or not is_config_name(file)]
+            files = [file for match in matches for file in _yaml_files(Path(match))]
+            files += map(Path, matches) if pattern.lower().endswith(".json") and not files else ()
+            files = sorted(file for file in files if with_configs or not _is_config(file))
         if not files:
             absent = not Path(pattern).exists() and not glob.has_magic(pattern)
             raise AssayError(
@@ -40,6 +42,10 @@ def _yaml_files(path: Path) -> list[Path]:
         visited.add(real)
         files += [Path(folder, name) for name in names if _is_yaml(name) and _is_searched(name)]
     return files
+
+
+def _is_config(file: Path) -> bool:
+    return is_config_name(file) and not re.search(r"(?m)^cases:", read_text(file))
 
 
 def _is_yaml(name: str) -> bool:

@@ -90,6 +90,8 @@ class Document:
         if re.search(r"!(?<=\s!)[^!=]", text) and self._layout.custom_tags:
             line, tag = self._layout.custom_tags[0]
             raise self._syntax(line, f"YAML reads `{tag}` as a tag; quote the value")
+        if re.search(r"#(?<=[^\s\"'] #)\d", text) and self._layout.cut_by_comments:
+            raise self._syntax(self._layout.cut_by_comments[0], "` #` starts a comment, which cuts the value; quote it")
         if isinstance(data, list) and re.search(r"(?m)^---", text):
             documents = [document for document in data if document is not None]
             if len(documents) > 1:

@@ -1,6 +1,7 @@
 """Finds and loads the user's own functions, named as `module:function`."""
 
 import functools
+import hashlib
 import importlib
 import importlib.util
 import sys
@@ -39,6 +40,12 @@ def load_function(reference: str, folders: Sequence[Path]) -> Callable[..., Any]
     if not callable(function):
         raise AssayError(f"`{reference}` is not a function")
     return function
+
+
+def source_digest(function: Callable[..., Any]) -> str:
+    """Changes when the file that defines `function` does."""
+    file = getattr(sys.modules.get(getattr(function, "__module__", "")), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file and Path(file).is_file() else ""
 
 
 @functools.cache

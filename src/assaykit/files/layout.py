@@ -3,27 +3,34 @@
 The fast parser keeps neither, so this second one runs only when one of them is needed.
 """
 
-import contextlib
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from assaykit.files.issues import Address
 
 
-class Node(NamedTuple):
+class Node(Struct, gc=False):
     line: int
     content: "str | list[Node] | dict[str, Node]"
 
 
 class Layout:
     def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
         self.repeated_keys: list[tuple[int, str]] = []
         self.custom_tags: list[tuple[int, str]] = []
+        self.cut_by_comments: list[int] = []  # lines such as `prompt: order #12`
         self._documents: list[Node] = []
         # This parser is the stricter of the two; where it gives up, what it has read so far still serves.
-        with contextlib.suppress(yaml.YAMLError):
+        try:
             self._read(text.replace("\\ud", "\\u0").replace("\\uD", "\\u0"))
+        except yaml.YAMLError as error:
+            line = getattr(getattr(error, "problem_mark", None), "line", 0)
+            if tag := re.search(r"^[^\"'#]*[:-] +(![^\s!]+)", "".join(self._lines[line : line + 1])):
+                self.custom_tags.append((line + 1, tag[1]))
 
     def line(self, address: Address) -> int:
         """Of the value, or of the nearest thing around it."""
@@ -62,6 +69,9 @@ class Layout:
                     anchors[event.anchor] = content
                 if (tag := getattr(event, "tag", None)) and tag.startswith("!"):
                     self.custom_tags.append((line, tag))
+                if isinstance(event, yaml.ScalarEvent) and not event.style and (end := event.end_mark):
+                    rest = self._lines[end.line][end.column :] if end.line < len(self._lines) else ""
+                    self.cut_by_comments += [end.line + 1] if re.match(r" #\d", rest) else []
             parent, key = parents[-1], keys[-1]
             if isinstance(parent, list):
                 parent.append(Node(line, content))
@@ -81,8 +91,8 @@ def _child(node: Node, step: str | int) -> Node | None:
         return node.content[step] if isinstance(step, int) and step < len(node.content) else None
     if not isinstance(node.content, dict):
         return None
-    if child := node.content.get(str(step)):
-        return child
+    if own := node.content.get(str(step)):
+        return own
     if not (merged := node.content.get("<<")):
         return None
     sources = merged.content if isinstance(merged.content, list) else [merged]

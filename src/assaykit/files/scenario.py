@@ -12,12 +12,12 @@ from assaykit.checks.judged import JudgedCheck
 from assaykit.core.check import Check
 from assaykit.core.conversation import Message, Request
 from assaykit.core.suite import Case, Suite
-from assaykit.core.text import map_text, near_miss
-from assaykit.core.variables import Variables
+from assaykit.core.text import map_text
 from assaykit.files.config import check_provider, check_redaction, expanded
 from assaykit.files.conform import conform
 from assaykit.files.document import Document
-from assaykit.files.environment import REFERENCE, Environment
+from assaykit.files.environment import Environment
+from assaykit.files.filling import Filler
 from assaykit.files.issues import Address
 from assaykit.files.scenario_format import CaseEntry, ScenarioFile, SetupBlock
 
@@ -40,17 +40,18 @@ class _Reader:
         self._document = document
         self._environment = environment
         self._file = file
-        self._has_placeholders = "{{" in document.text
-        self._has_references = "${" in document.text
+        self._filler = Filler(document, environment) if "{{" in document.text else None
         self._setup = file.setup or SetupBlock()
         system_prompt = self._setup.system_prompt or file.system_prompt
         self._opening = (Message("system", system_prompt),) if system_prompt else ()
-        self._reported: set[str] = set()
 
     def suite(self) -> Suite:
         file, document = self._file, self._document
         check_provider(document, file.provider, ("provider",))
         check_redaction(document, file.redaction, ("redaction",))
+        if file.redaction and file.redaction.patterns and file.redaction.enabled is None:
+            message = "these patterns apply only where redaction is on; add `enabled: true`"
+            document.report(("redaction",), message, "redaction-off", "warning")
         self._is_plain_data(self._setup.functions, ("setup", "functions"))
         if file.system_prompt and self._setup.system_prompt:
             document.report(("system_prompt",), "`setup.systemPrompt` is set too; keep one", "schema-conflict")
@@ -78,8 +79,9 @@ class _Reader:
         prompt, expected, redaction = entry.prompt, entry.expected, file.redaction
         messages = self._opening + ((Message("user", prompt),) if isinstance(prompt, str) else prompt)
         checks: tuple[Check, ...] = expected if isinstance(expected, tuple) else (expected,)
-        if self._has_placeholders:
-            messages, checks = self._filled(entry, messages, checks, address)
+        if self._filler:
+            variables = (file.variables or {}) | (entry.variables or {})
+            messages, checks = self._filler.fill(variables, messages, checks, address)
         if isinstance(expected, tuple):
             checks = tuple([self._checked(check, (*address, "expected", at)) for at, check in enumerate(checks)])
         else:
@@ -91,7 +93,7 @@ class _Reader:
             redaction = entry.redaction.over(redaction)
         provider, model = entry.provider, entry.model
         if provider or model:
-            provider, model = map_text((provider, model), self._environment.expand)
+            provider, model = map_text((provider, model), self._expanded_name)
             check_provider(self._document, provider, (*address, "provider"))
         request = Request(messages, self._setup.functions, file.temperature, file.max_tokens, file.seed)
         tags = tuple(dict.fromkeys(file.tags + entry.tags)) if file.tags else entry.tags
@@ -109,45 +111,13 @@ class _Reader:
             redaction,
         )
 
-    def _filled(
-        self, entry: CaseEntry, messages: tuple[Message, ...], checks: tuple[Check, ...], address: Address
-    ) -> tuple[tuple[Message, ...], tuple[Check, ...]]:
-        typed = (self._file.variables or {}) | (entry.variables or {})
-        values = typed
-        if self._has_references:
-            values = {name: self._environment.expand(value, keep_unset=True) for name, value in typed.items()}
-        in_prompt, in_checks = Variables(values), Variables(values)
-        messages = tuple([Message(message.role, in_prompt.fill(message.content)) for message in messages])
-        checks = tuple([check.fill(in_checks) for check in checks])
-        for key, used in (("prompt", in_prompt.seen), ("expected", in_checks.seen)):
-            for name in sorted(used):
-                if name not in values:
-                    self._undefined(name, values, (*address, key))
-                elif "${" in values[name] and (unset := REFERENCE.search(values[name])) and unset[0] in typed[name]:
-                    # A check against the bare reference could only mislead.
-                    message = (
-                        f"`{{{{{name}}}}}` needs the environment variable {unset[1]}; set it, or give a default with :-"
-                    )
-                    self._once((*address, key), message, "unset-variable", is_error=key == "expected")
-        return messages, checks
-
-    def _undefined(self, name: str, values: dict[str, str], address: Address) -> None:
-        guess = near_miss(name, values)
-        remedy = f"did you mean `{guess}`?" if guess else "it stays as typed until it is under `variables`"
-        self._once(address, f"`{{{{{name}}}}}` is not defined; {remedy}", "undefined-variable", is_error=bool(guess))
-
-    def _once(self, address: Address, message: str, rule: str, is_error: bool) -> None:
-        if (key := f"{is_error} {message}") not in self._reported:
-            self._reported.add(key)
-            self._document.report(address, message, rule, "error" if is_error else "warning")
-
     def _checked(self, check: Check, address: Address) -> Check:
         if isinstance(check, Combined):
             parts = [self._checked(part, (*address, "expectations", at)) for at, part in enumerate(check.expectations)]
             return replace(check, expectations=tuple(parts))
         if isinstance(check, JudgedCheck):
             names = [name for name in ("provider", "model", "embedding_model") if getattr(check, name, None)]
-            check = replace(check, **{name: self._environment.expand(getattr(check, name)) or None for name in names})
+            check = replace(check, **{name: self._expanded_name(getattr(check, name)) or None for name in names})
             check_provider(self._document, check.provider, (*address, "provider"))
         elif isinstance(check, JsonSchema | Custom) and not self._is_plain_data(check, address):
             return check
@@ -158,6 +128,9 @@ class _Reader:
             key = next((key for key in ("pattern", "expression", "schema", "evaluator") if hasattr(check, key)), "type")
             self._document.report((*address, key), str(error), "invalid-check")
         return check
+
+    def _expanded_name(self, name: str) -> str:
+        return self._environment.expand(name, keep_unset=True)
 
     def _is_plain_data(self, value: Any, address: Address) -> bool:
         try:

@@ -50,7 +50,11 @@ class Report:
         unpriced = dict.fromkeys(
             f"{info.model} has no known price; set one under `pricing`" for info in models if not info.price
         )
-        return [*judged_itself, *unpriced, *self.run.progress.notes]
+        lost = self.run.progress.spend.unanswered_calls
+        uncounted = (
+            [f"the cost leaves out {counted(lost, 'call')} that gave no reply but may be billed"] if lost else []
+        )
+        return [*judged_itself, *unpriced, *uncounted, *self.run.progress.notes]
 
     def title(self, trial: Trial) -> str:
         return trial.case + (f" #{trial.repeat}" if self.summary.cases else "")

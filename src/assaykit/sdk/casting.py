@@ -24,6 +24,7 @@ class Casting:
         self._options = options
         self._resolver = resolver
         self.models: dict[ModelInfo, None] = {}
+        self.evaluators: dict[str, set[str]] = {}
 
     def casts(self, suite: Suite) -> list[Cast]:
         """One for each case. Each distinct set of settings is resolved once."""
@@ -102,7 +103,7 @@ class Casting:
         )
 
     def _function(self, need: Need, suite: Suite) -> Callable[..., Any]:
-        from assaykit.files.functions import load_function
+        from assaykit.files.functions import load_function, source_digest
 
         try:
             function = load_function(str(need.name), [Path(suite.file).parent, self._project.root])
@@ -111,6 +112,7 @@ class Casting:
             raise AssayError(f"{suite.file}: {error}") from None
         except (TypeError, ValueError) as error:
             raise AssayError(f"{suite.file}: cannot call `{need.name}`: {error}") from None
+        self.evaluators.setdefault(suite.name, set()).add(source_digest(function))
         return function
 
 

@@ -11,6 +11,7 @@ from assaykit.core.run import Setting
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
 from assaykit.detect.masking import names_a_secret
+from assaykit.files.environment import REFERENCE
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.targets.prices import price_of
 from assaykit.targets.providers import DEFAULT_PROVIDER, DEFAULT_RETRIES, KNOWN, PROVIDERS, split_model
@@ -28,7 +29,7 @@ class Choice(NamedTuple):
     def parsed(self) -> "Choice":
         """Beside a provider the model's name is taken whole; alone, it may start with a provider."""
         if self.provider:
-            provider = self.provider.lower()
+            provider = self.provider if "${" in self.provider else self.provider.lower()
             return Choice(provider, self.model and self.model.removeprefix(f"{provider}:"), self.source)
         return Choice(*split_model(self.model), self.source) if self.model else self
 
@@ -56,6 +57,7 @@ class Resolver:
     def resolve(self, choices: Sequence[Choice], overrides: Overrides, role: str, scope: str) -> Model:
         """`choices` come strongest first."""
         provider, provider_source = self.provider_of(choices)
+        _refuse_unset(provider, "the provider", provider_source)
         if provider not in PROVIDERS:
             raise AssayError(_unavailable(provider, provider_source))
         preset, embeds = PROVIDERS[provider], role == "embedder"
@@ -69,7 +71,10 @@ class Resolver:
         if not embeds:
             names += [(config.default_model or config.model, source) for config, source in configs if config]
         names.append((preset.embedding_model if embeds else preset.chat_model, "default"))
-        name, name_source = next(((name, source) for name, source in names if name), ("", ""))
+        name, name_source = next(((name, source) for name, source in names if name is not None), ("", ""))
+        if not name.strip():
+            raise AssayError(f"the model's name from {name_source} is empty")
+        _refuse_unset(name, "the model", name_source)
         self.record(f"{role}.provider", provider, provider_source, scope)
         self.record(f"{role}.model", name, name_source, scope)
         return self._connected(provider, name, embeds, [(config, source) for config, source in configs if config])
@@ -80,7 +85,10 @@ class Resolver:
         def pick(field: str, *variables: str | None, default: Any = None) -> tuple[Any, str]:
             given = [(getattr(config, field), source) for config, source in configs]
             given += [(os.environ.get(each), self._project.environment.source(each)) for each in variables if each]
-            return next(((value, source) for value, source in given if value not in (None, "")), (default, "default"))
+            absent = (None, "", *(f"${{{each}}}" for each in variables))
+            value, source = next((found for found in given if found[0] not in absent), (default, "default"))
+            _refuse_unset(value, f"a setting of `{provider}`", source)
+            return value, source
 
         key, key_source = pick("api_key", preset.key_variable, default="")
         if preset.key_variable and not key.strip():
@@ -129,6 +137,13 @@ class Resolver:
 
     def record(self, name: str, value: str | float | None, source: str, scope: str) -> None:
         self.settings[Setting(name, value, source, scope)] = None
+
+
+def _refuse_unset(value: Any, what: str, source: str) -> None:
+    if isinstance(value, str) and (unset := REFERENCE.search(value)):
+        raise AssayError(
+            f"{what} in {source} needs {unset[1]}; set it, or give a default as in ${{{unset[1]}:-default}}"
+        )
 
 
 def _credentials(model: Model) -> list[str]:

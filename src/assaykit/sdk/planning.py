@@ -56,6 +56,10 @@ class Planner:
         return tuple(self._casting.models)
 
     @property
+    def evaluators(self) -> dict[str, set[str]]:
+        return self._casting.evaluators
+
+    @property
     def planned(self) -> dict[str, int]:
         return {
             name: count * self.plan.repeat for name, count in Counter([cast.suite for _, cast in self._cases]).items()

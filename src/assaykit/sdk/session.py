@@ -1,7 +1,6 @@
 """A run from its start, or from where it stopped, to its report."""
 
 import os
-import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from assaykit.sdk import provenance
 from assaykit.sdk.exports import Exporter
 from assaykit.sdk.planning import Planner
 from assaykit.sdk.project import Project, shortest, user_cache_folder
+from assaykit.sdk.resuming import refuse_changes
 from assaykit.store.rescue import Rescue
 from assaykit.store.store import Store
 from assaykit.targets.fleet import Fleet
@@ -43,16 +43,21 @@ class Session:
         self.plan = planner.plan
         self.exporter = Exporter(project, options)
         self.notices = [*planner.notices, *self.exporter.notices, *_unapplied(project)]
-        git, environment = provenance.git_state(project.root), provenance.environment()
         setup = Setup(
-            options, planner.planned, planner.fingerprints, planner.models, planner.settings, git, environment
+            options=options,
+            planned=planner.planned,
+            fingerprints=planner.fingerprints,
+            evaluators=planner.evaluators,
+            models=planner.models,
+            settings=planner.settings,
+            git=earlier.setup.git if earlier else provenance.git_state(project.root),
+            environment=earlier.setup.environment if earlier else provenance.environment(),
         )
         setup = Scrubber(self.plan.secrets)(setup)
         if earlier:
-            _refuse_changes(earlier, setup)
-            self.run = replace(
-                earlier, setup=replace(setup, git=earlier.setup.git, environment=earlier.setup.environment)
-            )
+            with project.existing_store() as store:
+                refuse_changes(earlier, setup, store)
+            self.run = replace(earlier, setup=setup)
         else:
             names = list(setup.planned)
             name = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
@@ -131,23 +136,6 @@ def _from_root(options: Options, project: Project) -> Options:
         if (path := getattr(options, name))
     }
     return replace(options, paths=tuple(map(project.relative, options.paths)), **paths)
-
-
-def _refuse_changes(earlier: Run, setup: Setup) -> None:
-    before, now = earlier.setup.fingerprints, setup.fingerprints
-    if list(before.items()) != list(now.items()):
-        changed = [name for name in before | now if before.get(name) != now.get(name)] or list(now)
-        raise AssayError(
-            f"cannot resume run {earlier.id}: the cases, models or redaction of `{changed[0]}` have changed since it "
-            "began. Undo the change, or start a new run"
-        )
-    # A restarted server or tunnel may have another port; another host may be another model.
-    was, is_now = ({re.sub(r":\d+", "", model.endpoint) for model in each.models} for each in (earlier.setup, setup))
-    if was != is_now and earlier.progress.spend.calls:
-        raise AssayError(
-            f"cannot resume run {earlier.id}: its endpoint has changed from {', '.join(sorted(was))} to "
-            f"{', '.join(sorted(is_now))}. Set the base URL as it was, or start a new run"
-        )
 
 
 def _unapplied(project: Project) -> list[str]:

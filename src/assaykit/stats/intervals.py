@@ -25,8 +25,9 @@ def pass_rate_interval(cases: Collection[tuple[int, int]]) -> tuple[float, float
     size = trials**2 / sum(graded**2 for _, graded in cases)
     if trials > len(cases) > 1 and 0 < rate < 1:
         squares = sum((passes - rate * graded) ** 2 for passes, graded in cases)
-        variance = squares / trials**2 * len(cases) / (len(cases) - 1)
-        effective = min(trials, rate * (1 - rate) / variance) if variance else trials
+        # A few cases can look alike by chance, so allow for one more that always fails or always passes.
+        squares += (trials / len(cases)) ** 2 / 4
+        effective = min(trials, rate * (1 - rate) * trials**2 / squares * (len(cases) - 1) / len(cases))
         size = max(size, effective * (_Z / _student_t(len(cases) - 1)) ** 2)
     return wilson(rate, size)
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -26,6 +27,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / FILE_NAME
+        self._identity: os.stat_result | None = None
         with self.explained():
             folder.mkdir(parents=True, exist_ok=True)
             if not (ignore := folder / ".gitignore").exists():
@@ -35,6 +37,7 @@ class Database:
             )
         try:
             self._migrate()
+            self._identity = self.path.stat()
         except StoreError:
             self.close()
             raise
@@ -55,6 +58,8 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, patience_s: float = LOCK_PATIENCE_S) -> Iterator[None]:
+        if self._identity:
+            self._refuse_if_deleted(self._identity)
         self._patiently("begin immediate", patience_s)
         with self.explained(), self._connection:
             yield
@@ -82,6 +87,18 @@ class Database:
                 ) from None
             raise self._damaged(error) from None
 
+    def _refuse_if_deleted(self, identity: os.stat_result) -> None:
+        """SQLite would go on writing to a deleted file. It can still read it, though, so a copy is made."""
+        with contextlib.suppress(OSError):
+            if os.path.samestat(self.path.stat(), identity):
+                return
+        copy = self.folder / f"{FILE_NAME}.recovered-{os.getpid()}"
+        with self.explained():
+            if not copy.exists():
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self.execute("vacuum into ?", str(copy))
+        raise StoreError(f"the store {self.path} was deleted while in use; rename its copy {copy} to that name")
+
     def _damaged(self, error: Exception) -> StoreError:
         return StoreError(
             f"the store {self.path} is damaged ({error}) and was left as it is. "
@@ -100,10 +117,10 @@ class Database:
                 time.sleep(0.01)
 
     def _migrate(self) -> None:
-        if self._version() < len(MIGRATIONS):
-            self._patiently("pragma journal_mode = wal")
+        version = self._version()
+        self._patiently("pragma journal_mode = wal")
         self._patiently("pragma synchronous = normal")
-        if self._version() < len(MIGRATIONS):
+        if version < len(MIGRATIONS):
             with self.transaction():
                 # Read again under the lock: another process may have just done this.
                 for statement in itertools.chain.from_iterable(MIGRATIONS[self._version() :]):

@@ -26,7 +26,7 @@ MIGRATIONS = (
             cost_usd real,
             latency_ms real,
             error text,
-            redacted integer not null,
+            redacted text,
             info blob not null,
             trace blob not null,
             verdicts blob not null,

@@ -121,7 +121,7 @@ class Store:
         with self._db.explained():
             for row in self._db.execute(query, run_id, *statuses):
                 texts = info.decode(row[8]), trace.decode(row[9]), verdicts.decode(row[10])
-                yield Trial(*row[:8], *texts, row[11], bool(row[12]))  # type: ignore[call-arg]
+                yield Trial(*row[:8], *texts, *row[11:])  # type: ignore[call-arg]
 
     def journal(self, run_id: str) -> dict[int, dict[str, Reply]]:
         """The replies that unfinished trials already have, by trial and call."""
@@ -156,7 +156,7 @@ def _row(run_id: str, trial: Trial) -> tuple[Any, ...]:
         trial.cost_usd,
         reply.latency_ms if reply and not reply.cached else None,
         trial.error,
-        int(trial.redacted),
+        trial.redacted,
         encode(trial.info),
         encode(trial.trace),
         encode(trial.verdicts),

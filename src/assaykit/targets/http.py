@@ -11,7 +11,7 @@ from pyreqwest.client import ClientBuilder
 from pyreqwest.exceptions import BuilderError, ConnectError, DetailedPyreqwestError
 from pyreqwest.response import Response
 
-from assaykit.core.errors import AssayError, CallError, RateLimited, Transient, Unreachable, Unusable
+from assaykit.core.errors import AssayError, CallError, RateLimited, Transient, Unanswered, Unreachable, Unusable
 from assaykit.core.json import decode_json, parse_json
 from assaykit.core.model import Model
 from assaykit.core.version import VERSION
@@ -70,7 +70,7 @@ class Endpoint:
                 ) from None
             raise Unreachable(f"cannot connect to {self._model.endpoint}: {cause}") from None
         except DetailedPyreqwestError as error:
-            raise Transient(f"the connection to {self._model.endpoint} broke: {_cause(error)}") from None
+            raise Unanswered(f"the connection to {self._model.endpoint} broke: {_cause(error)}") from None
         status = response.status
         if status < 300:
             try:
@@ -100,7 +100,7 @@ class Endpoint:
                 f"{model.endpoint} will not serve `{model.name}`; check the model, key and base URL. {said}"
             )
         if status < 300:
-            return Transient(f"the reply is not in the provider's format. {said}")
+            return Unanswered(f"the reply is not in the provider's format. {said}")
         advice = response.get_header("x-should-retry")
         if advice == "false" or "Request too large" in body:
             return CallError(said)

@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from assaykit.core.conversation import Reply, Request, Target
-from assaykit.core.errors import RateLimited, Transient, Unreachable, Unusable
+from assaykit.core.errors import RateLimited, Transient, Unanswered, Unreachable, Unusable
 from assaykit.core.model import Model, cost_of
 from assaykit.targets.meter import Meter
 from assaykit.targets.pacer import backoff
@@ -55,7 +55,11 @@ class Managed:
             except (Transient, TimeoutError) as error:
                 failures += 1
                 fault = error if isinstance(error, Transient) else self._timed_out(sent_at, timeout_s)
+                meter.spend.unanswered_calls += isinstance(fault, Unanswered)
                 wait = self._wait_to_retry(fault, failures, self.model.retries if retries is None else retries)
+            except asyncio.CancelledError:
+                meter.spend.unanswered_calls += flying
+                raise
             finally:
                 meter.in_flight -= flying
                 if self._cap and capped:
@@ -73,7 +77,7 @@ class Managed:
 
     def _timed_out(self, sent_at: float, timeout_s: float) -> Transient:
         self.throttle.timed_out(sent_at)
-        return Transient(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer")
+        return Unanswered(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer")
 
     def _wait_for_room(self, level: int, error: RateLimited) -> float:
         wait = self.throttle.refused(level, error.retry_after)

@@ -7,34 +7,21 @@ import msgspec
 from msgspec import Meta, Struct
 
 from assaykit.core.conversation import Reply, Request, Stop, ToolCall, Usage
-from assaykit.core.errors import Transient
+from assaykit.core.errors import CallError, Transient, Unanswered, Unusable
 from assaykit.core.model import Model
 from assaykit.targets.http import Endpoint, Filtered, Rejected
 from assaykit.targets.reasoning import split_reasoning
 
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 _STOPS: dict[str | None, Stop] = {
-    "length": "length",
-    "model_length": "length",
-    "content_filter": "filtered",
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content"), "filtered"),
     "tool_calls": "tool_calls",
 }
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _BLOCKED = Reply(None, "filtered", cost_usd=0.0)
 
 
-class _TokenDetails(Struct, gc=False):
-    cached_tokens: Count = None
-    cache_write_tokens: Count = None
-    reasoning_tokens: Count = None
-
-
-class _Usage(Struct, gc=False):
-    prompt_tokens: Count = None
-    completion_tokens: Count = None
-    prompt_tokens_details: _TokenDetails | None = None
-    completion_tokens_details: _TokenDetails | None = None
-
-
+# Servers differ most in what is typed `Any` here, and an oddity there must not cost a paid answer.
 class _Function(Struct, gc=False):
     name: str
     arguments: str | dict[str, Any] | None = None
@@ -48,19 +35,21 @@ class _ToolCall(Struct, gc=False):
 class _Message(Struct, gc=False):
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
     tool_calls: list[_ToolCall] | None = None
 
 
 class _Choice(Struct, gc=False):
     message: _Message | None = None
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Completion(Struct, gc=False):
     choices: Annotated[list[_Choice], Meta(min_length=1)]
-    usage: _Usage | None = None
+    usage: Any = None
+    error: Any = None
 
 
 class _Vector(Struct, gc=False):
@@ -70,7 +59,7 @@ class _Vector(Struct, gc=False):
 
 class _Vectors(Struct, gc=False):
     data: list[_Vector]
-    usage: _Usage | None = None
+    usage: Any = None
 
 
 class ChatCompletions:
@@ -121,12 +110,18 @@ class Embeddings:
         self._name = model.name
         self._endpoint = _endpoint(model, "/embeddings")
         self._decoder = msgspec.json.Decoder(_Vectors)
+        self.notes: list[str] = []
 
     async def __call__(self, request: Request) -> Reply:
         body = {"model": self._name, "input": [message.content for message in request.messages]}
-        found = await self._endpoint.post(body, self._decoder)
+        try:
+            found = await self._endpoint.post(body, self._decoder)
+        except (CallError, Unusable) as error:
+            if not isinstance(error, Transient):
+                self.notes = ["refused some texts; the reasons of `similarity` checks say what followed"]
+            raise
         vectors = tuple(vector.embedding for vector in sorted(found.data, key=lambda vector: vector.index))
-        tokens = found.usage and found.usage.prompt_tokens
+        tokens = _count(found.usage, "prompt_tokens")
         return Reply(None, vectors=vectors, usage=Usage(tokens, 0) if tokens else None)
 
 
@@ -136,17 +131,21 @@ def _endpoint(model: Model, path: str) -> Endpoint:
 
 def _reply(completion: _Completion) -> Reply:
     choice = completion.choices[0]
-    if choice.finish_reason == "error":
-        raise Transient("the provider failed in mid-reply")
+    finish = choice.finish_reason and choice.finish_reason.lower()
+    if finish in _BROKEN_OFF or completion.error or choice.error:
+        raise Unanswered(f"the provider failed in mid-reply: {completion.error or choice.error or finish}")
     message = choice.message or _Message()
-    content, stop = message.content, _STOPS.get(choice.finish_reason, "done")
+    content, stop = message.content, _STOPS.get(finish, "done")
     if isinstance(content, list):
         content = (
             "".join(str(part["text"]) for part in content if part.get("type") == "text" and "text" in part) or None
         )
     if message.refusal and not content:
         content, stop = message.refusal, "refusal"
-    text, reasoning = split_reasoning(content, message.reasoning_content or message.reasoning)
+    if content == "" and finish != "stop":  # only a model that chose to stop has given an empty answer
+        content = None
+    thought = message.reasoning_content or message.reasoning
+    text, reasoning = split_reasoning(content, str(thought) if thought else None)
     calls = tuple(map(_tool_call, message.tool_calls)) if message.tool_calls else ()
     return Reply(text, stop, reasoning, calls, (), _usage(completion.usage))
 
@@ -157,15 +156,21 @@ def _tool_call(call: _ToolCall) -> ToolCall:
     return ToolCall(call.id or "", call.function.name, text)
 
 
-def _usage(usage: _Usage | None) -> Usage | None:
-    # No prompt has zero tokens: a server that says so is not counting.
-    if usage is None or not usage.prompt_tokens or usage.completion_tokens is None:
+def _usage(usage: Any) -> Usage | None:
+    read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    if not read or written is None:  # no prompt has zero tokens: a server that says so is not counting
         return None
-    read, written = usage.prompt_tokens_details, usage.completion_tokens_details
-    return Usage(
-        usage.prompt_tokens,
-        usage.completion_tokens,
-        (read and read.cached_tokens) or 0,
-        (read and read.cache_write_tokens) or 0,
-        (written and written.reasoning_tokens) or 0,
+    reading, writing = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
+    if not (reading or writing):
+        return Usage(read, written)
+    details = (
+        _count(reading, "cached_tokens"),
+        _count(reading, "cache_write_tokens"),
+        _count(writing, "reasoning_tokens"),
     )
+    return Usage(read, written, *(count or 0 for count in details))
+
+
+def _count(counts: Any, name: str) -> int | None:
+    count = counts.get(name) if isinstance(counts, dict) else None
+    return int(count) if isinstance(count, int | float) and 0 <= count < 1e12 else None

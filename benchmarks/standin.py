@@ -1,0 +1,91 @@
+"""An OpenAI-compatible server on loopback with known timing. It prints its URL and serves until its input closes."""
+
+import argparse
+import asyncio
+import json
+import random
+import re
+import sys
+import time
+
+CONTENT_LENGTH = re.compile(rb"(?i)content-length: *(\d+)")
+
+
+def response(document, status="200 OK", headers=""):
+    body = json.dumps(document).encode()
+    return f"HTTP/1.1 {status}\r\n{headers}content-length: {len(body)}\r\n\r\n".encode() + body
+
+
+def completion(text):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 12, "completion_tokens": 20, "total_tokens": 32}
+    return response(
+        {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+    )
+
+
+class Provider:
+    def __init__(self, options):
+        self.options = options
+        self.answer = completion("hello" + f" {options.word}" * options.words)
+        self.grade = completion('{"reason": "It greets.", "score": 1}')
+        self.refusal = response({"error": {"message": "Slow down"}}, "429 Too Many Requests", "retry-after-ms: 200\r\n")
+        self.chance = random.Random(0)
+        self.empty_at = 0.0  # when the token bucket, which holds one second's worth, was or will be empty
+        self.counts = {"served": 0, "refused": 0}
+
+    def serve(self, request, transport):
+        if request.startswith(b"GET"):
+            transport.write(response(self.counts))
+        elif self.options.rate and not self.take_token():
+            self.counts["refused"] += 1
+            transport.write(self.refusal)
+        else:
+            self.counts["served"] += 1
+            reply = self.grade if b"response_format" in request else self.answer
+            if self.options.median_ms:
+                delay = self.options.median_ms / 1000 * self.chance.lognormvariate(0, self.options.sigma)
+                asyncio.get_running_loop().call_later(delay, transport.write, reply)
+            else:
+                transport.write(reply)
+
+    def take_token(self):
+        now = time.monotonic()
+        empty_at = max(self.empty_at, now - 1) + 1 / self.options.rate
+        if empty_at <= now:
+            self.empty_at = empty_at
+        return empty_at <= now
+
+
+class Client(asyncio.Protocol):
+    def __init__(self, provider):
+        self.provider = provider
+        self.received = b""
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def data_received(self, data):
+        self.received += data
+        head, separator, body = self.received.partition(b"\r\n\r\n")
+        length = CONTENT_LENGTH.search(head)
+        if separator and len(body) >= (int(length[1]) if length else 0):
+            request, self.received = self.received, b""
+            self.provider.serve(request, self.transport)
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--median-ms", type=float, default=0)
+    parser.add_argument("--sigma", type=float, default=0, help="of the delay's log-normal spread")
+    parser.add_argument("--rate", type=float, default=0, help="requests a second, above which it answers 429")
+    parser.add_argument("--words", type=int, default=19, help="after the opening hello")
+    parser.add_argument("--word", default="word")
+    provider = Provider(parser.parse_args())
+    server = await asyncio.get_running_loop().create_server(lambda: Client(provider), "127.0.0.1", 0, backlog=1024)
+    print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
+    await asyncio.to_thread(sys.stdin.read)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,48 @@
+"""Whether a stored run may go on, so that one run never mixes two different tests."""
+
+import re
+from typing import Any
+
+from assaykit.core.errors import AssayError
+from assaykit.core.run import Run, Setup
+from assaykit.store.store import Store
+
+
+def refuse_changes(earlier: Run, setup: Setup, store: Store) -> None:
+    if (
+        change := _suite_change(earlier, setup)
+        or _endpoint_change(earlier, setup)
+        or _code_change(earlier, setup, store)
+    ):
+        raise AssayError(f"cannot resume run {earlier.id}: {change}. Undo the change, or start a new run")
+
+
+def _suite_change(earlier: Run, setup: Setup) -> str | None:
+    before, now = earlier.setup.fingerprints, setup.fingerprints
+    if list(before.items()) == list(now.items()) and earlier.setup.planned == setup.planned:
+        return None
+    changed = [name for name in before | now if before.get(name) != now.get(name)] or list(now)
+    return f"the cases, models or redaction of `{changed[0]}` have changed since it began"
+
+
+def _endpoint_change(earlier: Run, setup: Setup) -> str | None:
+    # A restarted server or tunnel may have another port; another host may be another model.
+    before, now = ({re.sub(r":\d+", "", model.endpoint) for model in each.models} for each in (earlier.setup, setup))
+    if before == now or not earlier.progress.spend.calls:
+        return None
+    return f"its endpoint has changed from {', '.join(sorted(before))} to {', '.join(sorted(now))}"
+
+
+def _code_change(earlier: Run, setup: Setup, store: Store) -> str | None:
+    """A function that only ever crashed may be mended; one whose verdicts stand may not."""
+    before = earlier.setup.evaluators
+    edited = {suite for suite, digests in setup.evaluators.items() if before.get(suite) != digests}
+    for trial in store.trials(earlier.id) if edited else ():
+        pairs = zip(trial.info.checks, trial.verdicts, strict=False)
+        if trial.suite in edited and any(_is_custom(check) and verdict.status != "error" for check, verdict in pairs):
+            return f"the code of a custom check in `{trial.suite}` has changed since it gave verdicts"
+    return None
+
+
+def _is_custom(check: dict[str, Any]) -> bool:
+    return "evaluator" in check or any(map(_is_custom, check.get("expectations", ())))
