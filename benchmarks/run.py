@@ -115,8 +115,10 @@ def row(workload, folder, peer_python):
         against_peer = f"{peer['seconds'] / median['seconds']:.1f}×"
         against_peer += f", but only {peer['passed']} pass" if peer["passed"] < workload.cases else ""
     refused = f", {median['refused']:.0%} refused" if median["refused"] else ""
-    figures = f"{median['seconds']:.2f} | {statistics.median(ratios):.2f}×{refused} | {against_peer} | {median['mebibytes']:.0f}"
-    return f"| {workload.name} | {figures} |"
+    against_floor = f"{statistics.median(ratios):.2f}×{refused}"
+    return (
+        f"| {workload.name} | {median['seconds']:.2f} | {against_floor} | {against_peer} | {median['mebibytes']:.0f} |"
+    )
 
 
 def main():

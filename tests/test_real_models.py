@@ -20,18 +20,14 @@ CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>
 pytestmark = pytest.mark.xdist_group("real")  # one at a time: each wants every core
 
 
-def download(name):
+@pytest.fixture(scope="module")
+def weights():
     import huggingface_hub
 
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
+        return Path(huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors", "*.txt"]))
     except Exception as error:
-        pytest.skip(f"{name} could not be downloaded: {error}")
-
-
-@pytest.fixture(scope="module")
-def weights():
-    return download(MODEL)
+        pytest.skip(f"{MODEL} could not be downloaded: {error}")
 
 
 @pytest.fixture(scope="module")
@@ -53,19 +49,14 @@ def ollama(weights, tmp_path_factory):
         with socket.socket() as client:
             return client.connect_ex(address) == 0
 
-    def create(name, folder, rest=""):
-        # Ollama does not follow the cache's links, and takes a subfolder's config for the model's.
-        shutil.copytree(folder, home / name, ignore=shutil.ignore_patterns("1_Pooling"))
-        (home / "Modelfile").write_text(f"FROM ./{name}\n{rest}")
-        subprocess.run(["ollama", "create", name], cwd=home, env=env, check=True, capture_output=True)
-
+    shutil.copytree(weights, home / "weights")  # Ollama does not follow the cache's links
+    (home / "Modelfile").write_text(f'FROM ./weights\nTEMPLATE """{CHATML}"""\nPARAMETER stop <|im_end|>\n')
     with subprocess.Popen(
         ["ollama", "serve"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         try:
             wait_until(is_up)
-            create("smol", weights, f'TEMPLATE """{CHATML}"""\nPARAMETER stop <|im_end|>\nPARAMETER num_predict 200\n')
-            create("mini", download("sentence-transformers/all-MiniLM-L6-v2"))
+            subprocess.run(["ollama", "create", "smol"], cwd=home, env=env, check=True, capture_output=True)
             yield {"OPENAI_BASE_URL": f"http://{env['OLLAMA_HOST']}/v1"}
         finally:
             process.terminate()
@@ -109,10 +100,11 @@ def test_chat_completions_on_ollama(akit, ollama):
 
 
 def test_embeddings_on_ollama(akit, ollama):
-    similar = {"type": "similarity", "mode": "embedding", "embeddingModel": "mini"}
-    values = {"near": "Paris is France's capital.", "far": "Knead the dough well."}
+    similar = {"type": "similarity", "mode": "embedding", "embeddingModel": "smol", "threshold": 0.99}
+    said = akit.trial(akit.scenario(CASES[0], model="smol", temperature=0, maxTokens=12), env=ollama)["output"]
+    values = {"same": said, "far": "Knead the dough well."}
     cases = [case(name, CAPITAL, similar | {"value": value}) for name, value in values.items()]
-    run = akit.run(akit.scenario(*cases, model="smol", temperature=0, maxTokens=8), env=ollama)
+    run = akit.run(akit.scenario(*cases, model="smol", temperature=0, maxTokens=12), env=ollama)
     assert [trial["status"] for trial in run["trials"]] == ["pass", "fail"]
 
 

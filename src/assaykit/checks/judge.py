@@ -28,6 +28,9 @@ _MOST_OBJECTS = 2000
 _NUMBER = r"(-?\d*\.?\d+(?:e-?\d+)?)"
 _CLAIM = re.compile(rf"""(?i)score["'*]*\s*[:=][\s"'*]*{_NUMBER}""")
 _REPEATED_KEY = re.compile(rf"""(?i)(?<!\\)"score"\s*:\s*"?{_NUMBER}""")
+_OPENING = re.compile(r'\{(?=\s*")')
+_TRAILING_COMMA = re.compile(r",(?=\s*\})")
+_LENIENT = json.JSONDecoder(strict=False)
 _OTHER_SCALE = r"(?<![\d.])1 ?(out of|/) ?(5|10|100)\b"
 
 
@@ -117,18 +120,20 @@ def _score(value: Any) -> float:
 
 def _repaired(text: str) -> str:
     """Mend the slips that models make in JSON: invisible characters, stray backslashes, trailing commas."""
-    text = re.sub("[\u200b-\u200d\u2060\ufeff]", "", text)
-    text = re.sub(r'(\\["\\/bfnrt]|\\u[\da-fA-F]{4})|\\', lambda escape: escape[1] or "\\\\", text)
-    return re.sub(r",(\s*\})", r"\1", text)
+    if not text.isascii():
+        text = re.sub("[\u200b-\u200d\u2060\ufeff]", "", text)
+    if "\\" in text:
+        text = re.sub(r'(\\["\\/bfnrt]|\\u[\da-fA-F]{4})|\\', lambda escape: escape[1] or "\\\\", text)
+    return _TRAILING_COMMA.sub("", text)
 
 
 def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each outermost JSON object in `text`, with its source and its keys in lower case."""
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for opening in itertools.islice(re.finditer(r'\{(?=\s*")', text), _MOST_OBJECTS):
+    end = 0
+    for opening in itertools.islice(_OPENING.finditer(text), _MOST_OBJECTS):
         if (start := opening.start()) >= end:
             with contextlib.suppress(ValueError, RecursionError):
-                found, end = decoder.raw_decode(text, start)
+                found, end = _LENIENT.raw_decode(text, start)
                 yield text[start:end], {key.strip().lower(): value for key, value in found.items()}
 
 

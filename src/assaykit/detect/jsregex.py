@@ -19,7 +19,7 @@ from assaykit.core.errors import RunawayPattern
 from assaykit.detect import _regex_worker
 
 TIME_LIMIT_S = 1.0
-_QUICK_STEPS = 2e7
+_QUICK_STEPS = 1e8
 _ASTRAL = "[\U00010000-\U0010ffff]"
 # Without the `u` flag JavaScript sees an emoji as two surrogates, which regress cannot be given.
 # Both pattern and text have them moved up by this much, into the private use area.

@@ -1,5 +1,6 @@
 """Masks known credentials, and what redaction patterns find, in text that is about to be kept."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
@@ -74,15 +75,20 @@ class Redactor:
         self._redaction = redaction
         self._finders = [finder(pattern) for pattern in redaction.patterns or DEFAULT_PATTERNS]
         self._mask = MASK if redaction.replacement is None else redaction.replacement
+        self._remembered = functools.lru_cache(maxsize=1024)(self._masked)
 
     def text(self, text: str) -> str:
+        # Short texts, such as keys and reasons, come again in every trial.
+        return self._remembered(text) if len(text) < 60 else self._masked(text)
+
+    def _masked(self, text: str) -> str:
         try:
             spans = [span for find in self._finders for span in find(text)]
             if _DISGUISE.search(text):
                 plain, offsets = _undisguised(text)
                 found = [span for find in self._finders for span in find(plain)]
                 spans += [(offsets[start], offsets[end]) for start, end in found]
-            return masked(text, spans, self._mask)
+            return masked(text, spans, self._mask) if spans else text
         except RunawayPattern:  # what could not be searched is not kept
             return self._mask
 

@@ -41,6 +41,15 @@ _NAMED = {
     "jwt": r"(?a)(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*",
 }
 _LIKE_A_NAME = r"[a-z]+(_[a-z]+)+|ip|ipv6|iban|card|name|address|url|dob|passport|pii|all"
+# What any match holds, and what is far quicker to look for.
+_CLUES = {
+    **dict.fromkeys(("phone", "credit_card", "ssn", "ipv4"), r"\d(?:[ .()-]{0,2}\d){3}"),
+    "email": "@",
+    "api_key": "[-_I]",
+    "aws_key": "A[KSBC][IC]A",
+    "secrets": "[:=]|-----|(?i:bearer)",
+    "jwt": "eyJ",
+}
 DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
 
 
@@ -48,8 +57,7 @@ DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key"
 def finder(pattern: str) -> Finder:
     """The finder for a pattern's name or a JavaScript regex. Raises ValueError if it is neither."""
     if source := _NAMED.get(pattern.lower()):
-        regex = re.compile(source)
-        return lambda text: [match.span(match.lastindex or 0) for match in regex.finditer(text)]
+        return functools.partial(_spans, re.compile(_CLUES[pattern.lower()]), re.compile(source))
     # As a regex, a mistaken name would mask nothing.
     if re.fullmatch(r"[\w -]+", pattern) and (near_miss(pattern, _NAMED) or re.fullmatch(_LIKE_A_NAME, pattern)):
         raise ValueError(
@@ -58,3 +66,7 @@ def finder(pattern: str) -> Finder:
     from assaykit.detect.jsregex import compiled
 
     return compiled(pattern).spans
+
+
+def _spans(clue: re.Pattern[str], regex: re.Pattern[str], text: str) -> Iterable[Span]:
+    return [match.span(match.lastindex or 0) for match in regex.finditer(text)] if clue.search(text) else ()

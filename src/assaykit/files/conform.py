@@ -8,7 +8,7 @@ import contextlib
 import functools
 import types
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
@@ -30,6 +30,7 @@ _KINDS: dict[Any, str] = {
 _DEPRECATED = {"criteria": "`criteria` is deprecated and has no effect; use `expected` with `type: llm_grader`"}
 _CHECK_KEYS = ("threshold", "mode", "values", "flags", "caseSensitive", "ignoreCase", "normalize")
 _ANCHOR_HOLDERS = ("x-", ".", "_", "$")  # keys that exist only to be referred to
+_SHAPES: dict[int, "_Shape"] = {}
 
 
 class _Unfit(Exception):
@@ -52,13 +53,11 @@ class _Fitter:
         self._document = document
 
     def fit(self, value: Any, hint: Any, address: Address) -> Any:
-        shapes = _shapes(hint)
-        if type(value) is str and (str, (), str) in shapes:
-            return value
-        with contextlib.suppress(msgspec.ValidationError):
-            return msgspec.convert(value, hint)
-        by_kind = {kind: (arguments, whole) for kind, arguments, whole in shapes}
-        structs = [kind for kind in by_kind if isinstance(kind, type) and issubclass(kind, Struct)]
+        shape = _shape(hint)
+        try:
+            return msgspec.convert([value], shape.box).value
+        except msgspec.ValidationError:
+            by_kind, structs = shape.by_kind, shape.structs
         if isinstance(value, dict) and structs:
             return self._struct(value, self._chosen(value, structs, address), address)
         if isinstance(value, dict) and dict in by_kind:
@@ -161,8 +160,10 @@ def _each(jobs: Sequence[Callable[[], Any]]) -> list[Any]:
     """Run every job, even after one fails, so that one reading reports every fault."""
     results = []
     for job in jobs:
-        with contextlib.suppress(_Unfit):
+        try:
             results.append(job())
+        except _Unfit:
+            continue
     if len(results) < len(jobs):
         raise _Unfit
     return results
@@ -173,13 +174,23 @@ def _fields(kind: type[Struct]) -> dict[str, msgspec.structs.FieldInfo]:
     return {field.encode_name: field for field in msgspec.structs.fields(kind)}
 
 
-@functools.cache
-def _shapes(hint: Any) -> tuple[tuple[Any, tuple[Any, ...], Any], ...]:
-    """For each member of a union other than None: its bare kind, its arguments, and itself."""
-    if get_origin(hint) in (Union, types.UnionType):
-        return tuple(shape for member in get_args(hint) if member is not type(None) for shape in _shapes(member))
-    bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
-    return ((get_origin(bare) or bare, get_args(bare), hint),)
+class _Shape(NamedTuple):
+    box: Any  # msgspec studies a bare annotation anew on each call, but a struct's field only once
+    by_kind: dict[Any, tuple[Any, Any]]  # for each member of a union: its arguments, and itself
+    structs: list[type[Struct]]
+
+
+def _shape(hint: Any) -> _Shape:
+    # Keyed by identity, because hashing a large union takes longer than converting a value.
+    if id(hint) not in _SHAPES:
+        by_kind = {}
+        for member in get_args(hint) if get_origin(hint) in (Union, types.UnionType) else [hint]:
+            bare = get_args(member)[0] if get_origin(member) is Annotated else member
+            by_kind[get_origin(bare) or bare] = get_args(bare), member
+        by_kind.pop(type(None), None)
+        structs = [kind for kind in by_kind if isinstance(kind, type) and issubclass(kind, Struct)]
+        _SHAPES[id(hint)] = _Shape(msgspec.defstruct("Box", [("value", hint)], array_like=True), by_kind, structs)
+    return _SHAPES[id(hint)]
 
 
 def _found(value: Any) -> str:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 256 * 2**20
 _ALIASES = yaml_rs.AliasLimits(max_total_replayed_events=5_000_000)
+_TAG = r"!(?<=[\s\[]!)[^!=]"
+_NUMBER_SIGN = r"#(?<=[^\s\"'] #)\d"
 _TOO_DEEP = r"\n(?:[-?:]?[ \t]){500}"  # the parser recurses without a limit on block nesting
 # A plain number or boolean that Python would spell another way, such as 007, 1_000 or True.
 _ODD_SPELLING = r"(?m)[\s\[,](?:[-+]?0[\dxXoObB_]\w*|\+\d\w*|-0|-?\d+_\w*|True|TRUE|False|FALSE)[ \t]*(?:$|[,\]}#])"
@@ -87,10 +89,10 @@ class Document:
         except (ValueError, TypeError) as error:
             raise self._explained(str(error)) from None
         # The parser drops a tag silently, which would cut the first test off `expression: !a && b`.
-        if re.search(r"!(?<=\s!)[^!=]", text) and self._layout.custom_tags:
+        if self._outside_quotes(_TAG) and self._layout.custom_tags:
             line, tag = self._layout.custom_tags[0]
             raise self._syntax(line, f"YAML reads `{tag}` as a tag; quote the value")
-        if re.search(r"#(?<=[^\s\"'] #)\d", text) and self._layout.cut_by_comments:
+        if self._outside_quotes(_NUMBER_SIGN) and self._layout.cut_by_comments:
             raise self._syntax(self._layout.cut_by_comments[0], "` #` starts a comment, which cuts the value; quote it")
         if isinstance(data, list) and re.search(r"(?m)^---", text):
             documents = [document for document in data if document is not None]
@@ -99,6 +101,14 @@ class Document:
             if len(data) > 1:
                 return documents[0] if documents else None
         return data
+
+    def _outside_quotes(self, pattern: str) -> bool:
+        """A quick look at whether the slow parser has anything to find."""
+        for found in re.finditer(pattern, self.text):
+            before = self.text[max(0, found.start() - 500) : found.start()].rpartition("\n")[2]
+            if not re.search(r"""[:,\[-] *("[^"]*|'[^']*)$""", before):
+                return True
+        return False
 
     def _merged(self, node: Any, address: Address) -> Any:
         """Apply merge keys: a mapping's own keys win, then its earlier sources."""

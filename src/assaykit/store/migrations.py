@@ -1,4 +1,7 @@
-"""The store's format: entry N takes a store from version N to N + 1. A released entry never changes."""
+"""The store's format: entry N takes a store from version N to N + 1. A released entry never changes.
+
+What is not needed to find or count rows is kept as JSON text.
+"""
 
 MIGRATIONS = (
     (
@@ -8,8 +11,8 @@ MIGRATIONS = (
             name text not null,
             kind text not null,
             started_at real not null,
-            setup blob not null,
-            progress blob not null,
+            setup text not null,
+            progress text not null,
             owner text,  -- the writer's token, while there is one
             beat_at real not null  -- when it last wrote
         )""",
@@ -27,9 +30,9 @@ MIGRATIONS = (
             latency_ms real,
             error text,
             redacted text,
-            info blob not null,
-            trace blob not null,
-            verdicts blob not null,
+            info text not null,
+            trace text not null,
+            verdicts text not null,
             primary key (run_id, seq)
         )""",
         # Replies of trials that have not finished, such as an answer that awaits its judge.
@@ -37,9 +40,9 @@ MIGRATIONS = (
             run_id text not null,
             seq integer not null,
             key text not null,
-            reply blob not null,
+            reply text not null,
             primary key (run_id, seq, key)
         )""",
-        "create table cache (key text primary key, reply blob not null)",
+        "create table cache (key text primary key, reply text not null)",
     ),
 )

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.json import decode, encode
+from msgspec.json import decode
 
 from assaykit.core.conversation import Reply, Trace
 from assaykit.core.errors import AssayError, StoreError
@@ -50,7 +50,7 @@ class Store:
     def create(self, run: Run) -> str:
         """Add a run, and return the token that its writer must show."""
         owner = os.urandom(8).hex()
-        row = (run.id, run.project, run.name, run.kind, run.started_at, encode(run.setup), encode(run.progress))
+        row = (run.id, run.project, run.name, run.kind, run.started_at, _json(run.setup), _json(run.progress))
         with self._db.transaction():
             self._db.execute("insert into runs values (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, owner, time.time())
         return owner
@@ -64,7 +64,7 @@ class Store:
         owner = os.urandom(8).hex()
         with self._db.transaction():
             query = "update runs set owner = ?, beat_at = ?, setup = ? where id = ? and beat_at = ?"
-            if not self._db.execute(query, owner, time.time(), encode(setup), run_id, beat_at).rowcount:
+            if not self._db.execute(query, owner, time.time(), _json(setup), run_id, beat_at).rowcount:
                 raise AssayError(f"run {run_id} is under way in another process; wait for it or stop it")
         return owner
 
@@ -72,19 +72,19 @@ class Store:
         """Save all of `batches` or none. Progress that is not `running` gives up the run."""
         progress = batches[-1].progress
         trials = [_row(run_id, trial) for batch in batches for trial in batch.trials]
-        journal = [(run_id, seq, key, encode(reply)) for batch in batches for seq, key, reply in batch.journal]
-        cache = [(key, encode(reply)) for batch in batches for key, reply in batch.cache]
+        journal = [(run_id, seq, key, _json(reply)) for batch in batches for seq, key, reply in batch.journal]
+        cache = [(key, _json(reply)) for batch in batches for key, reply in batch.cache]
         with self._db.transaction(patience_s):
             query = "update runs set progress = ?, beat_at = ?, owner = ? where id = ? and owner = ?"
             keeper = owner if progress.status == "running" else None
-            if not self._db.execute(query, encode(progress), time.time(), keeper, run_id, owner).rowcount:
+            if not self._db.execute(query, _json(progress), time.time(), keeper, run_id, owner).rowcount:
                 raise StoreError(f"run {run_id} was taken over by another process")
             self._db.insert("journal", journal, "do nothing")
             self._db.insert("trials", trials, _REPLACE_ERRORS)
             self._db.insert("cache", cache, "do nothing")
             if trials:
                 query = "delete from journal where run_id = ? and seq in (select value from json_each(?))"
-                self._db.execute(query, run_id, encode([row[1] for row in trials]).decode())
+                self._db.execute(query, run_id, _json([row[1] for row in trials]))
 
     def run(self, reference: str) -> Run:
         """The run with this id or unique prefix, or the `latest`."""
@@ -142,6 +142,10 @@ class Store:
             return owner, beat_at
 
 
+def _json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 def _row(run_id: str, trial: Trial) -> tuple[Any, ...]:
     reply = trial.trace.turns[-1].reply
     return (
@@ -157,7 +161,7 @@ def _row(run_id: str, trial: Trial) -> tuple[Any, ...]:
         reply.latency_ms if reply and not reply.cached else None,
         trial.error,
         trial.redacted,
-        encode(trial.info),
-        encode(trial.trace),
-        encode(trial.verdicts),
+        _json(trial.info),
+        _json(trial.trace),
+        _json(trial.verdicts),
     )
