@@ -176,6 +176,8 @@ def test_the_environment_expands_in_variables_but_not_in_prompts(akit, server):
         (CLEAN + "redaction: {enabled: true, patterns: [emial]}\n", 7, "did you mean `email`?"),
         (CLEAN + "    metadata: {a: {{b}}}\n", 7, "quote it"),
         (CLEAN + "\ttags: []\n", 7, "not valid YAML"),
+        (CLEAN.replace("name: ", "name:\xa0"), 2, "no-break space"),
+        (f"```yaml\n{CLEAN}```", 1, "Markdown fence"),
         (CLEAN + "---\n" + CLEAN, 1, "several"),
         (CLEAN + "\0  - id: lost\n", 7, "NUL"),
         (CLEAN.encode("utf-16"), 1, "UTF-8"),

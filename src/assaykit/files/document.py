@@ -130,7 +130,12 @@ class Document:
             return self._syntax(line, f"`{key}` appears twice in one mapping; remove one")
         place = re.match(r"YAML parse error at line (\d+)", error)
         cause = error.rpartition("\n")[2]
-        if "tab" in cause:
+        shown = error.rpartition("\n")[0]  # the line at fault
+        if "\xa0" in shown or re.search(r"(?m)(^ *|:)\xa0", self.text):
+            cause += "; the file has a no-break space, as pasted from a web page: retype it as a plain one"
+        elif "```" in shown:
+            cause += "; remove the Markdown fence lines"
+        elif "tab" in cause:
             cause += "; indent with spaces"
         elif "escape" in cause:
             cause += "; use single quotes around text with backslashes"

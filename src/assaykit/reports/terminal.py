@@ -120,9 +120,10 @@ def _table(title: str, rows: list[tuple[str, str, str]], style: Style) -> Iterat
 
 def _verdict(report: Report, style: Style) -> Iterator[str]:
     summary, progress = report.summary, report.run.progress
-    word = style("PASSED", "pass", "bold") if summary.passed else style("FAILED", "fail", "bold")
+    word = "PASSED" if summary.passed else "PARTIAL" if summary.unfinished else "FAILED"
+    word = style(word.ljust(7), "pass" if summary.passed else "fail", "bold")
     flaky = sum(case.flaky for case in summary.cases)
-    yield f"{word}  {counts_of(summary)}" + (f", {counted(flaky, 'flaky case')}" if flaky else "")
+    yield f"{word} {counts_of(summary)}" + (f", {counted(flaky, 'flaky case')}" if flaky else "")
     lines = [f"pass rate {report.pass_rate}", style(report.usage, "dim"), *map(one_line, report.notes)]
     floor = report.run.setup.options.min_pass_rate
     if summary.passed and summary.counts["fail"] and floor is not None:
