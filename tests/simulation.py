@@ -43,7 +43,7 @@ class Endpoint:
         if not self.admits(time.monotonic()):
             self.refused += 1
             await asyncio.sleep(0.002)
-            raise RateLimited("429", self.hint)
+            raise RateLimited("429", 429, self.hint)
         self.served += 1
         self.active += 1
         self.peak = max(self.peak, self.active)

@@ -48,6 +48,7 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
         budget_usd=flags.budget,
         min_pass_rate=flags.min_pass_rate,
         cache=flags.cache,
+        stream=flags.stream,
         redact=flags.redact,
         redact_patterns=tuple(pattern for given in flags.redact_patterns for pattern in _patterns(given)),
         output=flags.output,
@@ -67,7 +68,7 @@ def _parser() -> Parser:
     parser.add_config()
 
     add = parser.add_argument_group("what to run").add_argument
-    add("-p", "--provider", metavar="NAME", help="openai or local")
+    add("-p", "--provider", metavar="NAME", help="one of those that `akit providers` lists")
     add("-m", "--model", metavar="MODEL", help="a model, or provider:model")
     add("--judge", metavar="MODEL", help="the model that scores judged checks")
     add("-t", "--tags", metavar="TAG", help="only cases with one of these tags", **several)  # type: ignore[arg-type]
@@ -82,6 +83,7 @@ def _parser() -> Parser:
     add("--timeout", type=number(float, 1), metavar="MS", help="milliseconds to wait for each call")
     add("--retries", type=number(int, 0), metavar="N", help="retries after a time-out or a server fault")
     add("--budget", type=number(float, 0), metavar="USD", help="start no call once this much is spent")
+    add("--stream", action="store_true", help="stream replies, and record the time to first token")
     add("--cache", action="store_true", help="reuse stored replies to identical requests")
 
     add = parser.add_argument_group("results").add_argument

@@ -11,11 +11,6 @@ class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     """Frozen data. Defaults are left out of storage, so changing one takes a store migration."""
 
 
-class Message(Record, frozen=True, forbid_unknown_fields=True):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
 class Tool(Record, frozen=True, forbid_unknown_fields=True):
     """A function that the model may ask to call."""
 
@@ -28,7 +23,23 @@ class Tool(Record, frozen=True, forbid_unknown_fields=True):
 class ToolCall(Record, frozen=True):
     id: str
     name: str
-    arguments: str  # JSON text, as the model wrote it
+    arguments: str  # JSON text, as the model wrote it, so it may not parse
+
+
+class Message(Record, frozen=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    images: tuple[str, ...] = ()  # `data:` or http(s) URLs
+    tool_calls: tuple[ToolCall, ...] = ()  # that an assistant made
+    tool_call_id: str | None = None  # that a tool answers
+    sealed: Any = None  # a reply's `sealed`, going back to its provider
+
+
+class Delta(Record, frozen=True):
+    """A piece of a streamed reply."""
+
+    text: str = ""
+    reasoning: str = ""
 
 
 class Request(Record, frozen=True):
@@ -40,6 +51,25 @@ class Request(Record, frozen=True):
     max_tokens: int | None = None
     seed: int | None = None
     schema: dict[str, Any] | None = None  # asks for structured output, where the provider has it
+    top_p: float | None = None
+    stop: tuple[str, ...] = ()
+    tool_choice: str | None = None  # auto, none, required, or the name of the tool to call
+    reasoning_effort: str | None = None
+    extra: dict[str, Any] | None = None  # added to the provider's request body as it is
+    continues: str | None = None  # an earlier reply's `conversation`, which the server remembers
+    stream: bool = False
+    listener: Any = None  # called with each `Delta` of a stream. A request that has one is never stored
+
+
+class Step(Record, frozen=True):
+    """Something that an agent did on the way to its reply."""
+
+    kind: Literal["tool", "agent"]
+    name: str
+    input: str
+    output: str | None = None
+    error: str | None = None
+    depth: int = 0  # how many sub-agents down it happened
 
 
 class Usage(Record, frozen=True):
@@ -62,6 +92,15 @@ class Reply(Record, frozen=True):
     latency_ms: float | None = None
     cost_usd: float | None = None
     cached: bool = False
+    steps: tuple[Step, ...] = ()
+    conversation: str | None = None  # the server's id for this reply or its conversation
+    sealed: Any = None  # signed reasoning, which the provider wants back beside the results of its tool calls
+    first_token_ms: float | None = None  # of a stream, counting reasoning
+    first_answer_ms: float | None = None
+
+    def as_message(self) -> Message:
+        """This reply as the next request must hold it."""
+        return Message("assistant", self.text or "", tool_calls=self.tool_calls, sealed=self.sealed)
 
     @property
     def why_unanswered(self) -> str | None:

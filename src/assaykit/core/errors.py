@@ -13,16 +13,25 @@ class StoreLocked(StoreError):
     """Another process holds the store; it may yet let go."""
 
 
-class CallError(Exception):
+class CallFault(Exception):
+    """Why a call failed. `status` is the HTTP status that says so, where there is one."""
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class CallError(CallFault):
     """One call gave no usable reply, so its trial is an `error`."""
+
+
+class Unsupported(CallError):
+    """The provider has no way to take something in the request."""
 
 
 class Transient(CallError):
     """The same call may succeed if it is sent again."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 class Unreachable(Transient):
@@ -33,6 +42,10 @@ class Unanswered(Transient):
     """The provider took the call but no usable reply came, so it may bill for it."""
 
 
+class TimedOut(Unanswered):
+    """No reply came in time."""
+
+
 class RateLimited(Transient):
     """The provider asked for fewer calls. This never counts against a case."""
 
@@ -41,7 +54,7 @@ class Halt(Exception):
     """The whole run must stop. Trials under way stay unfinished, so resuming picks them up."""
 
 
-class Unusable(Halt):
+class Unusable(Halt, CallFault):
     """No further call to this model can succeed: a bad key, an unknown model, a spent quota."""
 
 

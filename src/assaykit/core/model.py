@@ -33,12 +33,16 @@ class Model(Struct, frozen=True, kw_only=True):
 
     provider: str
     name: str
+    protocol: str = ""
     embeds: bool = False
     base_url: str = ""
     api_key: str = ""
     key_source: str = ""
     headers: tuple[tuple[str, str], ...] = ()
     ca_file: str | None = None
+    deployment: str | None = None  # what to call `name` on the wire, at Azure
+    api_version: str | None = None
+    region: str | None = None
     timeout_s: float
     retries: int
     price: Price | None = None

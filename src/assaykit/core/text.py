@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 T = TypeVar("T")
-_FIXED_WORDS = ("status", "role", "stop")  # fields that hold assaykit's own words, never a user's
+_FIXED_WORDS = ("status", "role", "stop", "kind")  # fields that hold assaykit's own words, never a user's
 
 
 def map_text(value: T, change: Callable[[str], str]) -> T:

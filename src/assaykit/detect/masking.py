@@ -95,8 +95,9 @@ class Redactor:
     def reply(self, reply: Reply) -> Reply:
         if self._redaction.redact_responses is False:
             return reply
-        text, reasoning, calls = map_text((reply.text, reply.reasoning, reply.tool_calls), self.text)
-        return replace(reply, text=text, reasoning=reasoning, tool_calls=calls)
+        texts = reply.text, reply.reasoning, reply.tool_calls, reply.steps, reply.sealed
+        text, reasoning, calls, steps, sealed = map_text(texts, self.text)
+        return replace(reply, text=text, reasoning=reasoning, tool_calls=calls, steps=steps, sealed=sealed)
 
     def trial(self, trial: Trial) -> Trial:
         info = trial.info
@@ -117,7 +118,10 @@ class Redactor:
     def _turn(self, turn: Turn) -> Turn:
         messages = turn.messages
         if self._redaction.redact_prompts is not False:
-            messages = tuple(replace(message, content=self.text(message.content)) for message in messages)
+            messages = tuple(
+                replace(message, content=self.text(message.content), images=(self._mask,) * len(message.images))
+                for message in messages
+            )
         return Turn(messages, turn.reply and self.reply(turn.reply))
 
     def _verdict(self, verdict: Verdict) -> Verdict:

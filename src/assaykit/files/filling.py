@@ -33,7 +33,9 @@ class Filler:
         if self._has_references:
             values = {name: self._environment.expand(value, keep_unset=True) for name, value in typed.items()}
         in_prompt, in_checks = Variables(values), Variables(values)
-        filled_messages = tuple([Message(message.role, in_prompt.fill(message.content)) for message in messages])
+        filled_messages = tuple(
+            [Message(message.role, in_prompt.fill(message.content), message.images) for message in messages]
+        )
         filled_checks = tuple([check.fill(in_checks) for check in checks])
         at_prompt, at_checks = (*address, "prompt"), (*address, "expected")
 

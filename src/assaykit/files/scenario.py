@@ -18,8 +18,9 @@ from assaykit.files.conform import conform
 from assaykit.files.document import Document
 from assaykit.files.environment import Environment
 from assaykit.files.filling import Filler
+from assaykit.files.images import image_url
 from assaykit.files.issues import Address
-from assaykit.files.scenario_format import CaseEntry, ScenarioFile, SetupBlock
+from assaykit.files.scenario_format import CaseEntry, PromptMessage, ScenarioFile, SetupBlock
 
 _PROVIDER_SETTINGS = ("provider", "model", "providerConfig")
 
@@ -44,6 +45,16 @@ class _Reader:
         self._setup = file.setup or SetupBlock()
         system_prompt = self._setup.system_prompt or file.system_prompt
         self._opening = (Message("system", system_prompt),) if system_prompt else ()
+        self._request = Request(
+            messages=(),
+            tools=self._setup.functions,
+            temperature=file.temperature,
+            max_tokens=file.max_tokens,
+            seed=file.seed,
+            schema=file.response_schema,
+            reasoning_effort=file.reasoning_effort,
+            stream=file.stream,
+        )
 
     def suite(self) -> Suite:
         file, document = self._file, self._document
@@ -53,6 +64,7 @@ class _Reader:
             message = "these patterns apply only where redaction is on; add `enabled: true`"
             document.report(("redaction",), message, "redaction-off", "warning")
         self._is_plain_data(self._setup.functions, ("setup", "functions"))
+        self._is_plain_data(file.response_schema, ("responseSchema",))
         if file.system_prompt and self._setup.system_prompt:
             document.report(("system_prompt",), "`setup.systemPrompt` is set too; keep one", "schema-conflict")
 
@@ -77,7 +89,9 @@ class _Reader:
     def _case(self, entry: CaseEntry, address: Address) -> Case:
         file = self._file
         prompt, expected, redaction = entry.prompt, entry.expected, file.redaction
-        messages = self._opening + ((Message("user", prompt),) if isinstance(prompt, str) else prompt)
+        messages = self._opening + (
+            (Message("user", prompt),) if isinstance(prompt, str) else self._messages(prompt, address)
+        )
         checks: tuple[Check, ...] = expected if isinstance(expected, tuple) else (expected,)
         if self._filler:
             variables = (file.variables or {}) | (entry.variables or {})
@@ -95,7 +109,7 @@ class _Reader:
         if provider or model:
             provider, model = map_text((provider, model), self._expanded_name)
             check_provider(self._document, provider, (*address, "provider"))
-        request = Request(messages, self._setup.functions, file.temperature, file.max_tokens, file.seed)
+        request = replace(self._request, messages=messages)
         tags = tuple(dict.fromkeys(file.tags + entry.tags)) if file.tags else entry.tags
         return Case(
             entry.id,
@@ -110,6 +124,16 @@ class _Reader:
             entry.retries,
             redaction,
         )
+
+    def _messages(self, prompt: tuple[PromptMessage, ...], address: Address) -> tuple[Message, ...]:
+        messages = []
+        for index, message in enumerate(prompt):
+            try:
+                images = tuple(image_url(image, self._document.path.parent) for image in message.images)
+                messages.append(Message(message.role, message.content, images))
+            except ValueError as error:
+                self._document.report((*address, "prompt", index, "images"), str(error), "invalid-image")
+        return tuple(messages)
 
     def _checked(self, check: Check, address: Address) -> Check:
         if isinstance(check, Combined):

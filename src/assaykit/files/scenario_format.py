@@ -5,17 +5,23 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field
 
 from assaykit.checks.combined import AnyCheck
-from assaykit.core.conversation import Message, Tool
+from assaykit.core.conversation import Tool
 from assaykit.core.settings import Milliseconds, ProviderConfig, Redaction, Retries, Section
 
 Name = Annotated[str, Meta(min_length=1)]
+
+
+class PromptMessage(Section, frozen=True, kw_only=True):
+    role: Literal["system", "user", "assistant"]
+    content: str
+    images: Annotated[tuple[str, ...], Meta(description="Image files, relative to the scenario, or URLs.")] = ()
 
 
 class CaseEntry(Section, frozen=True, kw_only=True):
     """One prompt, and what its answer must satisfy."""
 
     id: Name
-    prompt: str | Annotated[tuple[Message, ...], Meta(min_length=1)]
+    prompt: str | Annotated[tuple[PromptMessage, ...], Meta(min_length=1)]
     expected: AnyCheck | Annotated[tuple[AnyCheck, ...], Meta(min_length=1)]
     name: str | None = None
     description: str | None = None
@@ -73,6 +79,9 @@ class ScenarioFile(Section, frozen=True, kw_only=True):
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     seed: int | None = None
+    reasoning_effort: str | None = None
+    response_schema: dict[str, Any] | None = None
+    stream: bool = False
     tags: tuple[str, ...] = ()
     variables: dict[str, str] | None = None
     redaction: Redaction | None = None

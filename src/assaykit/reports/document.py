@@ -81,6 +81,8 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "stop": reply and reply.stop,
         "usage": reply and reply.usage and msgspec.structs.asdict(reply.usage),
         "latency_ms": reply and reply.latency_ms,
+        "first_token_ms": reply and reply.first_token_ms,
+        "steps": reply.steps if reply else (),
         "cached": bool(reply and reply.cached),
         "cost_usd": trial.cost_usd,
         "redacted": trial.redacted,

@@ -118,6 +118,8 @@ class Planner:
 
     def _add(self, suite: Suite) -> None:
         cases = suite.cases
+        if self._options.stream:
+            cases = tuple([replace(case, request=replace(case.request, stream=True)) for case in cases])
         if self._project.config.redaction or self._forced_redaction or any(case.redaction for case in cases):
             cases = tuple([replace(case, redaction=self._redaction(case.redaction)) for case in cases])
         casts = self._casting.casts(suite)

@@ -15,11 +15,14 @@ STORE_FOLDER = ".assaykit"
 
 
 class Project:
-    def __init__(self, config_path: str | None = None) -> None:
-        """`config_path` replaces the config file that would be found, but does not move the project."""
-        found = find_config(Path.cwd())
+    def __init__(self, config_path: str | None = None, bare: bool = False) -> None:
+        """`config_path` replaces the config file that would be found, but does not move the project.
+
+        A `bare` project reads no file at all.
+        """
+        found = None if bare else find_config(Path.cwd())
         self.root = found.parent if found else Path.cwd()
-        self.environment = Environment([Path.cwd(), self.root])
+        self.environment = Environment([] if bare else [Path.cwd(), self.root])
         self.config_file: Path | None = None
         self.config = Config()
         self.warnings: list[Issue] = []

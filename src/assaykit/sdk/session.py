@@ -28,7 +28,7 @@ from assaykit.targets.fleet import Fleet
 from assaykit.targets.meter import Meter
 
 # The options that decide which trials a run has, and so cannot change when it is resumed.
-_FIXED = ("paths", "provider", "model", "judge", "tags", "repeat", "redact", "redact_patterns")
+_FIXED = ("paths", "provider", "model", "judge", "tags", "repeat", "stream", "redact", "redact_patterns")
 
 
 class Session:

@@ -105,9 +105,9 @@ class Endpoint:
         if advice == "false" or "Request too large" in body:
             return CallError(said)
         if status == 429:
-            return RateLimited(said, _retry_after(response, body))
+            return RateLimited(said, status, _retry_after(response, body))
         if advice == "true" or status in (408, 409) or status >= 500:
-            return Transient(said, _retry_after(response, body))
+            return Transient(said, status, _retry_after(response, body))
         return Rejected(said)
 
 

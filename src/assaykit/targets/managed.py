@@ -5,8 +5,8 @@ import time
 
 from msgspec.structs import replace
 
-from assaykit.core.conversation import Reply, Request, Target
-from assaykit.core.errors import RateLimited, Transient, Unanswered, Unreachable, Unusable
+from assaykit.core.conversation import Delta, Reply, Request, Target
+from assaykit.core.errors import RateLimited, TimedOut, Transient, Unanswered, Unreachable, Unusable
 from assaykit.core.model import Model, cost_of
 from assaykit.targets.meter import Meter
 from assaykit.targets.pacer import backoff
@@ -18,8 +18,16 @@ MOST_UNREACHABLE = 25  # calls in a row, each with its retries
 
 class Managed:
     def __init__(
-        self, model: Model, target: Target, throttle: Throttle, meter: Meter, cap: asyncio.Semaphore | None = None
+        self,
+        model: Model,
+        target: Target,
+        throttle: Throttle,
+        meter: Meter,
+        cap: asyncio.Semaphore | None = None,
+        patient: bool = True,
     ) -> None:
+        """A `patient` target waits out rate limits; any other counts a 429 as one of its retries."""
+        self._patient = patient
         self.model = model
         self.throttle = throttle
         self._label = model.label
@@ -36,7 +44,11 @@ class Managed:
     async def __call__(self, request: Request, timeout_s: float | None = None, retries: int | None = None) -> Reply:
         throttle, meter = self.throttle, self._meter
         timeout_s = timeout_s or self.model.timeout_s
+        retries = self.model.retries if retries is None else retries
         failures = 0
+        heard: list[Delta] = []
+        if listener := request.listener:
+            request = replace(request, listener=lambda delta: (heard.append(delta), listener(delta)))
         while True:
             level = await throttle.enter()
             capped = flying = False
@@ -52,11 +64,15 @@ class Managed:
                 return self._charged(reply, latency_s)
             except RateLimited as error:
                 wait = self._wait_for_room(level, error)
+                if not self._patient:
+                    failures += 1
+                    wait = max(wait, self._wait_to_retry(error, failures, retries))
             except (Transient, TimeoutError) as error:
                 failures += 1
                 fault = error if isinstance(error, Transient) else self._timed_out(sent_at, timeout_s)
                 meter.spend.unanswered_calls += isinstance(fault, Unanswered)
-                wait = self._wait_to_retry(fault, failures, self.model.retries if retries is None else retries)
+                # A listener cannot take back what it has heard, so a stream that has begun is not sent again.
+                wait = self._wait_to_retry(fault, failures, 0 if heard else retries)
             except asyncio.CancelledError:
                 meter.spend.unanswered_calls += flying
                 raise
@@ -77,13 +93,13 @@ class Managed:
 
     def _timed_out(self, sent_at: float, timeout_s: float) -> Transient:
         self.throttle.timed_out(sent_at)
-        return Unanswered(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer")
+        return TimedOut(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer")
 
     def _wait_for_room(self, level: int, error: RateLimited) -> float:
         wait = self.throttle.refused(level, error.retry_after)
         now = time.monotonic()
         if now + wait - (self.throttle.pacer.refused_since or now) > PATIENCE_S:
-            raise Unusable(f"{self._label} stays rate-limited for over {PATIENCE_S} s. {error}") from None
+            raise Unusable(f"{self._label} stays rate-limited for over {PATIENCE_S} s. {error}", 429) from None
         return wait
 
     def _wait_to_retry(self, error: Transient, failures: int, retries: int) -> float:

@@ -40,6 +40,10 @@ UNAVAILABLE = (
 KNOWN = (*PROVIDERS, *UNAVAILABLE)
 
 
+def known_name(provider: str) -> str:
+    return provider.lower()
+
+
 def split_model(text: str) -> tuple[str | None, str]:
     """`provider:model` or `provider/model` as its two parts. Any other name is a model's, whole."""
     for separator in ":/":

@@ -1,0 +1,101 @@
+"""HTTP. This is the only module that knows the client library."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pyreqwest.client import ClientBuilder
+from pyreqwest.exceptions import BuilderError, ConnectError, DetailedPyreqwestError
+from pyreqwest.response import Response as Response
+
+from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable
+from assaykit.core.version import VERSION
+
+
+class Client:
+    """Raises only for failures of the connection; a status is the caller's to judge.
+
+    Proxy variables and SSL_CERT_FILE are honoured. `place` names the server in messages, so it holds no credential.
+    """
+
+    def __init__(self, place: str, headers: Mapping[str, str], ca_file: str | None = None) -> None:
+        self._place = place
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable() and re.fullmatch(r"[\w.-]+", name, re.ASCII)):
+                raise AssayError(f"the `{name}` header for {place} holds a line break or a non-ASCII character")
+        try:
+            # A redirect would carry prompts to a host that nobody configured.
+            builder = ClientBuilder().user_agent(f"assaykit/{VERSION}").default_headers(headers).follow_redirects(False)
+            for certificate in _certificates(ca_file) if ca_file else ():
+                builder = builder.add_root_certificate_pem(certificate)
+            self._client = builder.build()
+        except ValueError as error:
+            raise AssayError(f"cannot set up a connection to {place}: {_cause(error)}") from None
+
+    def check_url(self, url: str) -> None:
+        try:
+            self._client.post(url).build()
+        except ValueError as error:
+            raise AssayError(f"{self._place} is not a usable URL: {_cause(error)}") from None
+
+    async def send(
+        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str] | None = None
+    ) -> tuple[Response, Any]:
+        """The response and its whole body, which acts as bytes."""
+        try:
+            response = await self._request(method, url, body, headers).build().send()
+            return response, await response.bytes()
+        except (DetailedPyreqwestError, ValueError) as error:
+            raise self._failure(error) from None
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[tuple[Response, AsyncIterator[bytes]]]:
+        """The response, and its body in chunks as they arrive."""
+        try:
+            # Without a limit of zero the library holds chunks back, which would falsify the time to first token.
+            request = self._request(method, url, body, headers).streamed_read_buffer_limit(0)
+            async with request.build_streamed() as response:
+                yield response, _chunks(response)
+        except DetailedPyreqwestError as error:
+            raise self._failure(error) from None
+
+    def _request(self, method: str, url: str, body: bytes | None, headers: Mapping[str, str] | None) -> Any:
+        request = self._client.request(method, url)
+        if headers:
+            request = request.headers(headers)
+        return request if body is None else request.body_bytes(body)
+
+    def _failure(self, error: Exception) -> Exception:
+        cause = _cause(error)
+        if isinstance(error, BuilderError) or not isinstance(error, DetailedPyreqwestError):
+            return CallError(f"cannot make the request to {self._place}: {cause}")
+        if not isinstance(error, ConnectError):
+            return Unanswered(f"the connection to {self._place} broke: {cause}")
+        if "certificate" in cause.lower():
+            return Unusable(f"{self._place} is not trusted ({cause}); set `caFile` or SSL_CERT_FILE")
+        return Unreachable(f"cannot connect to {self._place}: {cause}")
+
+
+async def _chunks(response: Response) -> AsyncIterator[bytes]:
+    while (chunk := await response.body_reader.read_chunk()) is not None:
+        yield bytes(chunk)
+
+
+def _certificates(ca_file: str) -> list[bytes]:
+    try:
+        found = re.findall(rb"(?s)-----BEGIN CERT.+?-----END CERTIFICATE-----", Path(ca_file).read_bytes())
+    except OSError as error:
+        raise AssayError(f"cannot read `caFile` {ca_file}: {error.strerror}") from None
+    if not found:
+        raise AssayError(f"`caFile` {ca_file} holds no certificate; it must be in PEM format")
+    return found
+
+
+def _cause(error: Exception) -> str:
+    """The innermost cause. The outer ones repeat the URL, which may hold a credential."""
+    causes = error.details.get("causes") if isinstance(error, DetailedPyreqwestError) else None
+    return causes[-1]["message"] if causes else str(error.args[0])
