@@ -35,6 +35,7 @@ class Workload:
     prompt: str = "Say hello to guest NUMBER"
     files: int = 1
     peer: bool = False
+    priced: bool = True
     best_s: float | None = None  # stands in for the floor, which cannot cope with a rate limit
 
 
@@ -84,7 +85,7 @@ def measure(command, workload):
         with contextlib.closing(http.client.HTTPConnection(url.split("/")[2])) as connection:
             connection.request("GET", "/")
             counts = json.load(connection.getresponse())
-    if status or (command[0] == AKIT and "cost unknown" in text):
+    if status or (workload.priced and "cost unknown" in text):
         sys.exit(f"{workload.name}: {command[:2]} failed, or did not price its calls:\n{text}")
     return {
         "seconds": seconds,

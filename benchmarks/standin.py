@@ -24,10 +24,32 @@ def completion(text):
     )
 
 
+def answers(text):
+    """The same reply in each protocol, by a part of that protocol's path."""
+    counts = {"input_tokens": 12, "output_tokens": 20}
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    documents = {
+        b"/responses": {"status": "completed", "output": [message], "usage": counts},
+        b"/messages": {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "usage": counts},
+        b":generateContent": {
+            "candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}],
+            "usageMetadata": {"promptTokenCount": 12, "candidatesTokenCount": 20},
+        },
+        b"/api/chat": {"message": {"content": text}, "done": True, "prompt_eval_count": 12, "eval_count": 20},
+        b"/converse": {
+            "output": {"message": {"content": [{"text": text}]}},
+            "stopReason": "end_turn",
+            "usage": {"inputTokens": 12, "outputTokens": 20},
+        },
+    }
+    return {part: response(document) for part, document in documents.items()}
+
+
 class Provider:
     def __init__(self, options):
         self.options = options
-        self.answer = completion("hello" + f" {options.word}" * options.words)
+        text = "hello" + f" {options.word}" * options.words
+        self.answer = answers(text)[options.protocol.encode()] if options.protocol else completion(text)
         self.grade = completion('{"reason": "It greets.", "score": 1}')
         self.refusal = response({"error": {"message": "Slow down"}}, "429 Too Many Requests", "retry-after-ms: 200\r\n")
         self.chance = random.Random(0)
@@ -80,6 +102,7 @@ async def main():
     parser.add_argument("--sigma", type=float, default=0, help="of the delay's log-normal spread")
     parser.add_argument("--rate", type=float, default=0, help="requests a second, above which it answers 429")
     parser.add_argument("--words", type=int, default=19, help="after the opening hello")
+    parser.add_argument("--protocol", help="a part of its path (default: Chat Completions)")
     parser.add_argument("--word", default="word")
     provider = Provider(parser.parse_args())
     server = await asyncio.get_running_loop().create_server(lambda: Client(provider), "127.0.0.1", 0, backlog=1024)

@@ -36,9 +36,9 @@ def test_model_names(akit, server, flags, sent):
     assert server.calls[0].body["model"] == sent
 
 
-def test_a_provider_that_is_not_built_is_never_replaced(akit, server):
+def test_a_cases_provider_is_never_replaced(akit, server):
     file = akit.scenario(case("a"), case("b", provider="azure-openai"))
-    assert "`azure-openai` (from a case in suite.yaml) is not available" in akit.refusal(file)
+    assert "AZURE_OPENAI_API_KEY" in akit.refusal(file)
     assert not server.calls
     assert akit.run(file, "-p", "openai")["passed"]
 
@@ -165,5 +165,5 @@ def test_bad_flags(akit, flags):
 def test_version_and_help(akit):
     assert akit("--version", status=0).stdout.startswith("assaykit 0.")
     assert "did you mean `validate`?" in akit("validat", status=2).stderr
-    for command in ("run", "validate", "show", "init", "schema"):
+    for command in ("run", "validate", "show", "providers", "init", "schema"):
         assert "example:" in akit(command, "--help", status=0).stdout

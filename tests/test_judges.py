@@ -86,7 +86,7 @@ def test_a_server_without_structured_output_is_asked_plainly_and_that_is_recorde
     )
     run = akit.run(akit.scenario(case(expected=JUDGED)))
     assert run["passed"]
-    assert any("response_format" in note for note in run["notes"])
+    assert any("refused structured output" in note for note in run["notes"])
 
 
 @pytest.mark.parametrize("reply", [failure(400, code="content_filter"), completion("", "content_filter"), failure(500)])

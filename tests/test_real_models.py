@@ -57,7 +57,13 @@ def ollama(weights, tmp_path_factory):
         try:
             wait_until(is_up)
             subprocess.run(["ollama", "create", "smol"], cwd=home, env=env, check=True, capture_output=True)
-            yield {"OPENAI_BASE_URL": f"http://{env['OLLAMA_HOST']}/v1"}
+            origin = f"http://{env['OLLAMA_HOST']}"
+            yield {
+                "OPENAI_BASE_URL": f"{origin}/v1",
+                "ANTHROPIC_BASE_URL": origin,
+                "ANTHROPIC_API_KEY": "unused",
+                "OLLAMA_HOST": env["OLLAMA_HOST"],
+            }
         finally:
             process.terminate()
     shutil.rmtree(home)
@@ -92,15 +98,39 @@ def test_a_model_that_cannot_load(akit, name, said):
     assert said in akit.refusal(akit.scenario(model=f"local:{name}"), env={"HF_HUB_OFFLINE": "1"})
 
 
-def test_chat_completions_on_ollama(akit, ollama):
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("provider", "protocol"), [("ollama", None), ("openai", "chat"), ("openai", "responses"), ("anthropic", None)]
+)
+def test_each_protocol_on_ollama(akit, ollama, provider, protocol, stream):
     cases = [*CASES, case("cut", "Tell a long story.", {"type": "regex", "pattern": "."})]
-    run = akit.run(akit.scenario(*cases, model="smol", temperature=0, maxTokens=12), env=ollama)
+    settings = {"provider": provider, "model": "smol", "providerConfig": {"protocol": protocol}, "stream": stream}
+    run = akit.run(
+        akit.scenario(*cases, **settings, system_prompt="Be helpful.", temperature=0, maxTokens=12), env=ollama
+    )
     assert [trial["status"] for trial in run["trials"]] == ["pass", "fail", "pass"]
-    assert (run["trials"][2]["stop"], run["trials"][2]["usage"]["output"], run["cost_usd"]) == ("length", 12, None)
+    cut = run["trials"][2]
+    assert (cut["usage"]["output"], run["cost_usd"], cut["first_token_ms"] is not None) == (12, None, stream)
+    assert cut["stop"] == "length" or protocol == "responses"  # where Ollama calls every reply complete
 
 
-def test_embeddings_on_ollama(akit, ollama):
-    similar = {"type": "similarity", "mode": "embedding", "embeddingModel": "smol", "threshold": 0.99}
+def test_ollama_holds_output_to_a_schema(akit, ollama):
+    schema = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+    cases = case(prompt=CAPITAL, expected={"type": "json_schema", "schema": schema})
+    assert akit.run(
+        akit.scenario(cases, model="ollama:smol", responseSchema=schema, temperature=0, maxTokens=40), env=ollama
+    )["passed"]
+
+
+def test_ollama_never_cuts_a_prompt_silently(akit, ollama):
+    fields = {"model": "ollama:smol", "providerConfig": {"contextTokens": 256}, "maxTokens": 4}
+    trial = akit.trial(akit.scenario(case(prompt="word " * 600), **fields), env=ollama)
+    assert "context length" in trial["error"]
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama"])
+def test_embeddings_on_ollama(akit, ollama, provider):
+    similar = {"type": "similarity", "mode": "embedding", "embeddingModel": f"{provider}:smol", "threshold": 0.99}
     said = akit.trial(akit.scenario(CASES[0], model="smol", temperature=0, maxTokens=12), env=ollama)["output"]
     values = {"same": said, "far": "Knead the dough well."}
     cases = [case(name, CAPITAL, similar | {"value": value}) for name, value in values.items()]

@@ -55,7 +55,9 @@ async def ask(judge: Target, task: str, criteria: Mapping[str, str], graded: Map
     sections = [f"{title}:\n{text}" for title, text in criteria.items()]
     sections += [f"{title}:\n<data-{fence}>\n{text}\n</data-{fence}>" for title, text in graded.items()]
     rules = _prompt(task) + "\n" + _prompt("rules").replace("FENCE", fence)
-    request = Request((Message("system", rules), Message("user", "\n\n".join(sections))), schema=SCHEMA)
+    request = Request(
+        (Message("system", rules), Message("user", "\n\n".join(sections))), schema=SCHEMA, schema_is_optional=True
+    )
     raw: tuple[str, ...] = ()
     while True:
         try:

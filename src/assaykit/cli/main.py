@@ -12,13 +12,14 @@ COMMANDS = {
     "run": "Run scenario files and store the results",
     "validate": "Check scenario and config files without calling a model",
     "show": "Show a stored run",
+    "providers": "List the providers, or check that a model answers",
     "init": "Start a project with a config file and an example",
     "schema": "Print the JSON Schema of scenario or config files, for editors",
 }
 USAGE = "\n".join(
     [
         "usage: akit COMMAND [options]\n\nTest LLM applications with verdicts you can gate a release on.\n\ncommands:",
-        *(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items()),
+        *(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items()),
         "\noptions:\n  -v, --version  Print the version\n\nexample:\n  akit init && akit run",
         "\n`akit COMMAND --help` describes a command.",
     ]

@@ -58,6 +58,9 @@ class Request(Record, frozen=True):
     extra: dict[str, Any] | None = None  # added to the provider's request body as it is
     continues: str | None = None  # an earlier reply's `conversation`, which the server remembers
     stream: bool = False
+    schema_is_optional: bool = (
+        False  # the prompt asks for the same shape, so a server that refuses `schema` can do without
+    )
     listener: Any = None  # called with each `Delta` of a stream. A request that has one is never stored
 
 

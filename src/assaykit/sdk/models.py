@@ -1,20 +1,25 @@
 """Decides which model each name means, how to reach it, and where every value came from."""
 
-import os
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from assaykit.core.errors import AssayError
 from assaykit.core.model import Model, Price, Rates
 from assaykit.core.run import Setting
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
-from assaykit.detect.masking import names_a_secret
-from assaykit.files.environment import REFERENCE
+from assaykit.sdk.endpoints import Found, Settings, credentials, refuse_unset
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.targets.prices import price_of
-from assaykit.targets.providers import DEFAULT_PROVIDER, DEFAULT_RETRIES, KNOWN, PROVIDERS, split_model
+from assaykit.targets.providers import (
+    DEFAULT_PROVIDER,
+    DEFAULT_RETRIES,
+    FRAMEWORKS,
+    PROVIDERS,
+    ROUTER,
+    known_name,
+    split_model,
+)
 
 _SHORTEST_SECRET = 8  # keyless servers are given words such as "unused", which must not be masked in replies
 
@@ -29,8 +34,8 @@ class Choice(NamedTuple):
     def parsed(self) -> "Choice":
         """Beside a provider the model's name is taken whole; alone, it may start with a provider."""
         if self.provider:
-            provider = self.provider if "${" in self.provider else self.provider.lower()
-            return Choice(provider, self.model and self.model.removeprefix(f"{provider}:"), self.source)
+            provider = self.provider if "${" in self.provider else known_name(self.provider)
+            return Choice(provider, self.model and self.model.removeprefix(f"{self.provider}:"), self.source)
         return Choice(*split_model(self.model), self.source) if self.model else self
 
 
@@ -56,107 +61,124 @@ class Resolver:
 
     def resolve(self, choices: Sequence[Choice], overrides: Overrides, role: str, scope: str) -> Model:
         """`choices` come strongest first."""
-        provider, provider_source = self.provider_of(choices)
-        _refuse_unset(provider, "the provider", provider_source)
-        if provider not in PROVIDERS:
-            raise AssayError(_unavailable(provider, provider_source))
-        preset, embeds = PROVIDERS[provider], role == "embedder"
-        configs = [(self._project.config.providers.get(provider), self._project.config_source)]
-        if overrides.provider == provider:
-            configs.insert(0, (overrides.config, overrides.source))
-
+        named, provider_source = self.provider_of(choices)
+        refuse_unset(named, "the provider", provider_source)
+        embeds = role == "embedder"
         # A model that was named together with its provider, as in local:x, means nothing to another one.
-        usable = [c.parsed() for c in choices if c.provider or c.parsed().provider in (None, provider)]
-        names = [(choice.model, choice.source) for choice in usable]
+        usable = [c.parsed() for c in choices if c.provider or c.parsed().provider in (None, named)]
+        names = [Found(choice.model, choice.source) for choice in usable if choice.model is not None]
         if not embeds:
-            names += [(config.default_model or config.model, source) for config, source in configs if config]
-        names.append((preset.embedding_model if embeds else preset.chat_model, "default"))
-        name, name_source = next(((name, source) for name, source in names if name is not None), ("", ""))
+            configs = self._configs(named, overrides)
+            names += [
+                Found(name, source) for config, source in configs if (name := config.default_model or config.model)
+            ]
+        provider = named
+        if named == ROUTER:
+            prefix, rest = split_model(names[0].value) if names else (None, "")
+            underlying = next(
+                (c.underlying_provider for c, _ in self._configs(ROUTER, overrides) if c.underlying_provider), None
+            )
+            provider = prefix or known_name(underlying or DEFAULT_PROVIDER)
+            names = [Found(rest, names[0].source)] if prefix else names
+        if provider not in PROVIDERS:
+            raise AssayError(_unknown(provider, provider_source))
+
+        settings = self.settings_of(provider, overrides, routed=named == ROUTER)
+        preset, deployment = PROVIDERS[provider], settings.deployment(embeds)
+        # ArtemisKit's deployment stands for the model under test, whatever that is called. Other names are deployments.
+        if names and (role == "judge" or self._project.is_bare):
+            deployment = Found(None, "")
+        names += [deployment, Found(preset.embedding_model if embeds else preset.chat_model, "default")]
+        name, name_source = next((found for found in names if found.value is not None), (None, ""))
+        if name is None:
+            raise AssayError(
+                f"`{provider}` has no default {'embedding ' * embeds}model; name one, as in {provider}:MODEL"
+            )
         if not name.strip():
             raise AssayError(f"the model's name from {name_source} is empty")
-        _refuse_unset(name, "the model", name_source)
+        refuse_unset(name, "the model", name_source)
         self.record(f"{role}.provider", provider, provider_source, scope)
         self.record(f"{role}.model", name, name_source, scope)
-        return self._connected(provider, name, embeds, [(config, source) for config, source in configs if config])
+        if deployment.value:
+            self.record(f"{role}.deployment", *deployment, scope)
+        return self._connected(settings, name, embeds, deployment.value)
 
-    def _connected(self, provider: str, name: str, embeds: bool, configs: list[tuple[ProviderConfig, str]]) -> Model:
-        preset = PROVIDERS[provider]
-
-        def pick(field: str, *variables: str | None, default: Any = None) -> tuple[Any, str]:
-            given = [(getattr(config, field), source) for config, source in configs]
-            given += [(os.environ.get(each), self._project.environment.source(each)) for each in variables if each]
-            absent = (None, "", *(f"${{{each}}}" for each in variables))
-            value, source = next((found for found in given if found[0] not in absent), (default, "default"))
-            _refuse_unset(value, f"a setting of `{provider}`", source)
-            return value, source
-
-        key, key_source = pick("api_key", preset.key_variable, default="")
-        if preset.key_variable and not key.strip():
-            raise AssayError(
-                f"{provider}:{name} needs an API key: set {preset.key_variable} in the environment or in .env "
-                "(to any word, for a server that needs none). To use no key at all, run a model on this machine: "
-                f"-m local:{PROVIDERS['local'].chat_model}"
-            )
-        url, url_source = pick("base_url", preset.url_variable, default=preset.base_url)
-        if preset.base_url and not re.match(r"(?i)https?://[^/]", url.strip()):
-            raise AssayError(f"the base URL from {url_source} must start with http:// or https://")
-        headers = dict(pick("headers", default={})[0])
-        if organization := pick("organization", *preset.organization_variables)[0]:
-            headers["openai-organization"] = organization
-        timeout_ms, timeout_source = pick("timeout", default=preset.timeout_s * 1000)
-        retries, retries_source = pick("max_retries", default=DEFAULT_RETRIES)
-        ca_file = pick("ca_file")[0]
-        model = Model(
-            provider=provider,
-            name=name,
-            embeds=embeds,
-            base_url=url.strip() if preset.base_url else "",
-            api_key=key.strip(),
-            key_source=key_source,
-            headers=tuple((header.lower(), value) for header, value in headers.items()),
-            ca_file=ca_file and str(self._project.root / ca_file),
-            timeout_s=timeout_ms / 1000,
-            retries=retries,
-            price=self._price(provider, name),
-        )
-        self.secrets |= {secret for secret in _credentials(model) if len(secret) >= _SHORTEST_SECRET}
-        if preset.key_variable:
-            self.record("baseUrl", model.endpoint, url_source, provider)
-            self.record("apiKey", None, key_source, provider)
-        self.record("timeout", timeout_ms, timeout_source, provider)
-        self.record("maxRetries", retries, retries_source, provider)
-        return model
-
-    def _price(self, provider: str, name: str) -> Price | None:
-        listed = self._project.config.pricing
-        if own := listed.get(f"{provider}:{name}") or listed.get(name):
-            return (
-                Rates(own.input, own.output, own.input if own.cached_input is None else own.cached_input, own.input),
-            )
-        return (Rates(0, 0, 0, 0),) if PROVIDERS[provider].free else price_of(provider, name, user_cache_folder())
+    def settings_of(self, provider: str, overrides: Overrides, routed: bool = False) -> Settings:
+        configs = self._configs(provider, overrides)
+        for config, source in self._configs(ROUTER, overrides):
+            # The router's key goes only to the provider that it was written for.
+            if known_name(config.underlying_provider or (provider if routed else "")) == provider:
+                configs.insert(0 if routed else len(configs), (config, source))
+        return Settings(provider, configs, self._project.environment)
 
     def record(self, name: str, value: str | float | None, source: str, scope: str) -> None:
         self.settings[Setting(name, value, source, scope)] = None
 
+    def _configs(self, provider: str, overrides: Overrides) -> list[tuple[ProviderConfig, str]]:
+        project = self._project
+        found = [(overrides.config, overrides.source)] if overrides.provider == provider else []
+        found += [
+            (config, project.config_source)
+            for name, config in project.config.providers.items()
+            if known_name(name) == provider
+        ]
+        return [(config, source) for config, source in found if config]
 
-def _refuse_unset(value: Any, what: str, source: str) -> None:
-    if isinstance(value, str) and (unset := REFERENCE.search(value)):
-        raise AssayError(
-            f"{what} in {source} needs {unset[1]}; set it, or give a default as in ${{{unset[1]}:-default}}"
+    def _connected(self, settings: Settings, name: str, embeds: bool, deployment: str | None) -> Model:
+        provider, preset = settings.provider, PROVIDERS[settings.provider]
+        key = settings.key()
+        if preset.needs_key and not key.value:
+            keyless = " (to any word, for a server that needs none)" if provider == "openai" else ""
+            raise AssayError(
+                f"{provider}:{name} needs an API key: set {preset.keys[0]} in the environment or in .env{keyless}. "
+                f"To use no key at all, run a model on this machine: -m local:{PROVIDERS['local'].chat_model}"
+            )
+        if not (key.value.isascii() and key.value.isprintable()):
+            raise AssayError(f"the API key from {key.source} holds a line break or a non-ASCII character")
+        url = Found("", "") if preset.protocol == "local" else settings.base_url()
+        timeout = settings.pick("timeout", default=preset.timeout_s * 1000)
+        retries = settings.pick("max_retries", default=DEFAULT_RETRIES)
+        protocol, ca_file = settings.pick("protocol").value or preset.protocol, settings.pick("ca_file").value
+        if protocol != preset.protocol and preset.protocol != "chat":
+            raise AssayError(f"`{provider}` does not speak the `{protocol}` protocol")
+        model = Model(
+            provider=provider,
+            name=name,
+            protocol=protocol,
+            embeds=embeds,
+            deployment=deployment,
+            api_key=key.value,
+            key_source=key.source,
+            headers=settings.headers(),
+            ca_file=ca_file and str(self._project.root / ca_file),
+            context_tokens=settings.pick("context_tokens").value,
+            timeout_s=timeout.value / 1000,
+            retries=retries.value,
+            price=self._price(provider, name),
+            **settings.particulars(url.value),
         )
+        self.secrets |= {secret for secret in credentials(model) if len(secret) >= _SHORTEST_SECRET}
+        if url.value:
+            self.record("baseUrl", model.endpoint, url.source, provider)
+        if key.value:
+            self.record("apiKey", None, key.source, provider)
+        self.record("timeout", *timeout, provider)
+        self.record("maxRetries", *retries, provider)
+        return model
+
+    def _price(self, provider: str, name: str) -> Price | None:
+        listed, preset = self._project.config.pricing, PROVIDERS[provider]
+        if own := listed.get(f"{provider}:{name}") or listed.get(name):
+            cached = own.input if own.cached_input is None else own.cached_input
+            return (Rates(own.input, own.output, cached, own.input),)
+        if preset.protocol == "local":
+            return (Rates(0, 0, 0, 0),)
+        return price_of(preset.prices or provider, name, user_cache_folder())
 
 
-def _credentials(model: Model) -> list[str]:
-    in_headers = [value.split()[-1] for name, value in model.headers if value.strip() and names_a_secret(name)]
-    in_url = re.findall(r"://(?:[^/:@]*:)?([^/]*)@", model.base_url)
-    in_query = [value for name, value in re.findall(r"[?&]([^=&]+)=([^&]+)", model.base_url) if names_a_secret(name)]
-    return [model.api_key, *in_headers, *in_url, *in_query]
-
-
-def _unavailable(provider: str, source: str) -> str:
-    if provider not in KNOWN:
-        return f"unknown provider `{provider}` (from {source}); {did_you_mean(provider, PROVIDERS)}"
-    return (
-        f"the provider `{provider}` (from {source}) is not available in this version. Use -p openai, which reaches "
-        "any OpenAI-compatible server through OPENAI_BASE_URL, or -m local:MODEL"
-    )
+def _unknown(provider: str, source: str) -> str:
+    if provider in FRAMEWORKS:
+        return (
+            f"`{provider}` (from {source}) has no models; name your own chain or agent, as in --target module:attribute"
+        )
+    return f"unknown provider `{provider}` (from {source}); {did_you_mean(provider, PROVIDERS)}"

@@ -20,6 +20,7 @@ class Project:
 
         A `bare` project reads no file at all.
         """
+        self.is_bare = bare
         found = None if bare else find_config(Path.cwd())
         self.root = found.parent if found else Path.cwd()
         self.environment = Environment([] if bare else [Path.cwd(), self.root])

@@ -4,7 +4,7 @@ import math
 import re
 import time
 
-from assaykit.core.errors import CallError, CallFault, RateLimited, Transient, Unusable
+from assaykit.core.errors import CallError, CallFault, RateLimited, Transient, Unanswered, Unusable
 from assaykit.core.json import parse_json
 from assaykit.core.model import Model
 from assaykit.targets.transport import Response
@@ -50,7 +50,7 @@ def of_provider(model: Model, response: Response, body: str, has_answered: bool)
     if status < 300:
         # Having begun, the call may be billed, so unlike a 429 it uses up a retry.
         hint = retry_after(response, body)
-        return Transient(
+        return Unanswered(
             f"the provider failed in mid-reply: {_message(body)}", 429 if re.search(_THROTTLED, body) else 500, hint
         )
     return of_status(model.endpoint, response, body)

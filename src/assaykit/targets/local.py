@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from assaykit.core.conversation import Reply, Request, Stop, ToolCall, Usage
-from assaykit.core.errors import AssayError, CallError
-from assaykit.targets.reasoning import split_reasoning
+from assaykit.core.conversation import Message, Reply, Request, Stop
+from assaykit.core.errors import AssayError, CallError, Unsupported
+from assaykit.targets.wire.draft import Draft, StreamedDraft, usage
 
 DEFAULT_MAX_TOKENS = 1024  # a small model may otherwise ramble until its context is full
 _MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.safetensors", "merges.txt"]
@@ -39,42 +39,52 @@ class LocalModel:
             raise AssayError(f"cannot load the model in {folder}: {error}") from None
 
     async def __call__(self, request: Request) -> Reply:
+        if any(message.images for message in request.messages) or request.tool_choice not in (None, "auto"):
+            raise Unsupported("a local model takes no images, and cannot be told which tool to call")
+        if request.extra or request.continues:
+            raise Unsupported("a local model takes no extra parameters, and remembers no conversation")
         if request.seed is not None:
             self.notes = ["takes no `seed` for a single call, so it was not applied; use `temperature: 0`"]
         abandoned = threading.Event()
+        loop, listener = asyncio.get_running_loop(), request.listener
+        draft = StreamedDraft(listener and functools.partial(loop.call_soon_threadsafe, listener))
         try:
-            return await asyncio.to_thread(functools.partial(self._generate, request, abandoned))
+            return await asyncio.to_thread(self._generate, request, draft, abandoned)
         finally:
             abandoned.set()
 
-    def _generate(self, request: Request, abandoned: threading.Event) -> Reply:
-        """Streams, because that lets a time-out or Ctrl-C end the generation."""
-        text, reasoning, calls, usage, stop = "", "", [], None, None
+    def _generate(self, request: Request, draft: Draft, abandoned: threading.Event) -> Reply:
+        """Always streams, because that lets a time-out or Ctrl-C end the generation."""
+        finish = None
         with self._busy:
             try:
                 for chunk in self._runner.send_chat_completion_request(self._request(request)):
                     if abandoned.is_set():
                         break
-                    delta, stop = chunk.choices[0].delta, chunk.choices[0].finish_reason
-                    text += delta.content or ""
-                    reasoning += delta.reasoning_content or ""
-                    calls += [ToolCall(c.id, c.function.name, c.function.arguments) for c in delta.tool_calls or ()]
-                    usage = chunk.usage and Usage(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
+                    delta, finish = chunk.choices[0].delta, chunk.choices[0].finish_reason
+                    draft.think(delta.reasoning_content)
+                    draft.say(delta.content)
+                    for call in delta.tool_calls or ():
+                        draft.call(None, call.id, call.function.name, call.function.arguments)
+                    draft.usage = chunk.usage and usage(chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
             except BaseException as error:
                 if not _from_runner(error):
                     raise
                 raise CallError(f"the local model failed: {error}") from None
-        if stop in (None, "error", "canceled"):
+        if finish in (None, "error", "canceled"):
             raise CallError("the local model stopped in mid-reply")
-        answer, thought = split_reasoning(text, reasoning)
-        return Reply(answer, _STOPS.get(stop, "done"), thought, tuple(calls), usage=usage, cost_usd=0.0)
+        draft.stop = _STOPS.get(finish, "done")
+        return draft.reply()
 
     def _request(self, request: Request) -> Any:
         return self._library.ChatCompletionRequest(
             model="default",
-            messages=msgspec.to_builtins(list(request.messages)),
+            messages=[{"role": each.role, "content": _text(each)} for each in request.messages],
             stream=True,
             temperature=request.temperature,
+            top_p=request.top_p,
+            stop_seqs=list(request.stop) or None,
+            reasoning_effort=request.reasoning_effort,
             max_tokens=request.max_tokens or DEFAULT_MAX_TOKENS,
             tool_schemas=[_json({"type": "function", "function": tool}) for tool in request.tools] or None,
             grammar=request.schema and _json(request.schema),
@@ -105,6 +115,12 @@ def _folder(name: str) -> Path:
 def _from_runner(error: BaseException) -> bool:
     # A panic in Rust arrives as a BaseException of a class that cannot be imported.
     return isinstance(error, Exception) or type(error).__name__ == "PanicException"
+
+
+def _text(message: Message) -> str:
+    """The runner takes only text in a message, so tool calls go back as the JSON that models write for them."""
+    calls = [f'{{"name": {_json(call.name)}, "arguments": {call.arguments}}}' for call in message.tool_calls]
+    return "\n".join(filter(None, [message.content, *calls]))
 
 
 def _json(value: Any) -> str:

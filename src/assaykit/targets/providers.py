@@ -1,47 +1,42 @@
-"""The table of providers: where each lives, its variables and its default models."""
+"""The table of providers, and the target that each one's models get."""
 
-from typing import NamedTuple
+import importlib
+from pathlib import Path
 
-from assaykit.core.conversation import Target
+import msgspec
+import yaml_rs
+
+from assaykit.core.conversation import Record, Target
 from assaykit.core.model import Model
 
 
-class Provider(NamedTuple):
-    chat_model: str
+class Provider(Record, frozen=True, forbid_unknown_fields=True):
+    protocol: str = "chat"
+    aliases: tuple[str, ...] = ()
+    url: str | None = None
+    url_variables: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    needs_key: bool = True
+    chat_model: str | None = None
     embedding_model: str | None = None
-    base_url: str = ""
-    key_variable: str | None = None
-    url_variable: str | None = None
-    organization_variables: tuple[str, ...] = ()
+    prices: str | None = None
     timeout_s: float = 60
     most_calls: int | None = None  # at once, where that is known
-    free: bool = False
 
 
-PROVIDERS = {
-    "openai": Provider(
-        chat_model="gpt-6-luna",
-        embedding_model="text-embedding-3-small",
-        base_url="https://api.openai.com/v1",
-        key_variable="OPENAI_API_KEY",
-        url_variable="OPENAI_BASE_URL",
-        organization_variables=("OPENAI_ORGANIZATION", "OPENAI_ORG_ID"),
-    ),
-    "local": Provider(chat_model="HuggingFaceTB/SmolLM2-135M-Instruct", timeout_s=600, most_calls=1, free=True),
-}
+PROVIDERS = msgspec.convert(
+    yaml_rs.loads(Path(__file__).with_suffix(".yaml").read_text("utf-8"), parse_datetime=False), dict[str, Provider]
+)
 DEFAULT_PROVIDER = "openai"
 DEFAULT_RETRIES = 2
-
-# Names that files may hold, and that this version cannot call.
-UNAVAILABLE = (
-    *("azure-openai", "vercel-ai", "anthropic", "google", "gemini", "mistral", "cohere", "huggingface", "ollama"),
-    *("bedrock", "langchain", "deepagents", "custom"),
-)
-KNOWN = (*PROVIDERS, *UNAVAILABLE)
+ROUTER = "vercel-ai"  # ArtemisKit's name for "whichever provider the model or `underlyingProvider` names"
+FRAMEWORKS = ("langchain", "deepagents")  # which name no model, but the kind of a user's own target
+_ALIASES = {alias: name for name, provider in PROVIDERS.items() for alias in provider.aliases}
+KNOWN = (*PROVIDERS, *_ALIASES, ROUTER, *FRAMEWORKS)
 
 
 def known_name(provider: str) -> str:
-    return provider.lower()
+    return _ALIASES.get(provider.lower(), provider.lower())
 
 
 def split_model(text: str) -> tuple[str | None, str]:
@@ -49,16 +44,19 @@ def split_model(text: str) -> tuple[str | None, str]:
     for separator in ":/":
         provider, found, name = text.partition(separator)
         if found and provider in KNOWN:
-            return provider, name
+            return known_name(provider), name
     return None, text
 
 
 def connect(model: Model) -> Target:
     """The bare target for `model`. For a local model this loads the weights."""
-    if model.provider == "local":
+    if model.protocol == "local":
         from assaykit.targets.local import LocalModel
 
         return LocalModel(model.name)
-    from assaykit.targets.openai import ChatCompletions, Embeddings
+    from assaykit.targets.remote import RemoteEmbedder, RemoteModel
 
-    return Embeddings(model) if model.embeds else ChatCompletions(model)
+    wire = getattr(importlib.import_module(f"assaykit.targets.wire.{model.protocol}"), model.protocol.capitalize())(
+        model
+    )
+    return RemoteEmbedder(wire) if model.embeds else RemoteModel(wire)

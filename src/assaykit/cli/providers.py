@@ -1,0 +1,59 @@
+"""`akit providers`."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+
+from assaykit.cli.console import Parser, write_json, write_lines
+from assaykit.core.text import counted
+from assaykit.reports.report import clipped, dollars, duration
+from assaykit.reports.style import Style, one_line
+from assaykit.sdk.providers import Listing, Probe, listings, probe
+
+
+def main(arguments: list[str]) -> int:
+    purpose = "List the providers and which have credentials, or make one call to a model."
+    parser = Parser("providers [check MODEL] [options]", purpose, "akit providers check anthropic:claude-haiku-5-5")
+    parser.add_argument("action", nargs="?", choices=("check",), help="make one call and explain a failure")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="provider:model, or a provider for its default model")
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_config()
+    flags = parser.parse_intermixed_args(arguments)
+    style = Style(sys.stdout)
+
+    if not flags.action:
+        found = listings(flags.config)
+        if flags.json:
+            write_json({"providers": [each._asdict() for each in found]})
+        else:
+            write_lines(_table(found, style), sys.stdout)
+        return 0
+    if not flags.model:
+        parser.error("name the model to check")
+    result = asyncio.run(probe(flags.model, flags.config))
+    if flags.json:
+        write_json({"ok": not result.failure, **result._asdict()})
+    else:
+        write_lines(_outcome(result, style), sys.stdout)
+    return 1 if result.failure else 0
+
+
+def _table(found: list[Listing], style: Style) -> Iterator[str]:
+    yield style(f"{'provider':<14}{'credentials':<46}default model", "bold")
+    for each in found:
+        needed = f"set {each.key_variable}" if each.needs_key else "none needed"
+        needed = f"set {each.key_variable}, or use AWS's own" if each.protocol == "bedrock" else needed
+        state = style(f"{one_line(each.credentials or needed):<45}", "pass" if each.credentials else "dim")
+        yield f"{each.name:<14}{state} {each.default_model or ''}".rstrip()
+
+
+def _outcome(result: Probe, style: Style) -> Iterator[str]:
+    word = style("FAILED", "fail", "bold") if result.failure else style("OK    ", "pass", "bold")
+    yield f"{word}  {one_line(result.model + (f' at {result.endpoint}' if result.endpoint else ''))}"
+    if result.failure:
+        yield from (" " * 8 + one_line(line) for line in result.failure.split("\n"))
+    elif reply := result.reply:
+        tokens = counted(reply.usage.input + reply.usage.output, "token") if reply.usage else "tokens unknown"
+        cost = "cost unknown" if reply.cost_usd is None else dollars(reply.cost_usd)
+        yield f"        replied: {one_line(clipped(reply.text or '', 200))}"
+        yield f"        {duration((reply.latency_ms or 0) / 1000)} · {tokens} · {cost}"
