@@ -1,7 +1,10 @@
 """Every file and command in the manual works. A block that starts with a file's name is that file."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,12 +27,17 @@ def script(call):
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_examples_run(akit, server, page):
     server.script = script
+    akit.env |= {"APP_URL": server.url, "APP_TOKEN": "a-token-for-the-app", "LANGSMITH_TRACING": "false"}
+    akit.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{akit.env['PATH']}"
     for language, block in re.findall(r"(?s)```(yaml|python|sh)\n(.*?)```", page.read_text()):
         if language != "sh":
             akit.write(block.partition("\n")[0].removeprefix("# "), block)
             continue
         for line in block.splitlines():
             program, *arguments = shlex.split(line.partition(" > ")[0])
+            if program == "python":
+                subprocess.run([sys.executable, *arguments], cwd=akit.folder, env=akit.env, check=True)
+                continue
             assert program == "akit"
             assert "warning" not in akit(*arguments, status=0).stderr
 

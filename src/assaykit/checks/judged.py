@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from assaykit.core.check import Check, Context, Need, Threshold
 from assaykit.core.conversation import Message, Request, Trace
+from assaykit.core.dialogue import describe_step, steps_in, transcript
 from assaykit.core.errors import CallError, Unusable
 from assaykit.core.results import Verdict
 from assaykit.core.variables import Variables
@@ -47,10 +48,12 @@ class LlmGrader(JudgedCheck, frozen=True, kw_only=True, tag="llm_grader"):
         return replace(self, rubric=variables.fill(self.rubric))
 
     async def run(self, trace: Trace, context: Context) -> Verdict:
-        conversation = "\n\n".join(f"[{message.role}]\n{message.content}" for message in trace.messages)
+        conversation = "\n\n".join(f"[{message.role}]\n{message.content}" for message in transcript(trace))
         graded = {"The conversation so far": conversation, "The answer to grade": trace.output}
         if calls := trace.tool_calls:
             graded["Tools that the answer calls"] = "\n".join(f"{call.name}({call.arguments})" for call in calls)
+        if steps := steps_in(trace):
+            graded["Steps taken on the way to the answer"] = "\n".join(map(describe_step, steps))
         return await self.ask(context, "rubric", {"Rubric": self.rubric}, graded)
 
 

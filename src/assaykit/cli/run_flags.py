@@ -22,7 +22,7 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
         raise AssayError("name the run once: after --resume or after --retry-errors")
     if flags.json and flags.summary != "text":
         raise AssayError("--json and --summary each print a document; choose one")
-    for name in ("provider", "model", "judge", "resume", "config"):
+    for name in ("provider", "model", "target", "judge", "resume", "config"):
         if getattr(flags, name) == "":  # as from an unset shell variable, which must not pick the default
             raise AssayError(f"--{name} is empty")
     for flag, values in (("--tags", flags.tags), ("--redact-patterns", flags.redact_patterns)):
@@ -38,6 +38,7 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
         config=flags.config,
         provider=flags.provider,
         model=flags.model,
+        target=flags.target,
         judge=flags.judge,
         tags=tuple(tag.strip() for given in flags.tags for tag in given.split(",") if tag.strip()),
         repeat=flags.repeat,
@@ -70,6 +71,7 @@ def _parser() -> Parser:
     add = parser.add_argument_group("what to run").add_argument
     add("-p", "--provider", metavar="NAME", help="one of those that `akit providers` lists")
     add("-m", "--model", metavar="MODEL", help="a model, or provider:model")
+    add("--target", metavar="TARGET", help="your own system: module:function, a URL or a YAML file")
     add("--judge", metavar="MODEL", help="the model that scores judged checks")
     add("-t", "--tags", metavar="TAG", help="only cases with one of these tags", **several)  # type: ignore[arg-type]
     add("--repeat", type=count, metavar="N", help="run each case N times and mark flaky ones")

@@ -1,5 +1,7 @@
 """A model with everything resolved that a call to it needs, and its price."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from assaykit.core.conversation import Record, Usage
@@ -43,9 +45,12 @@ class Model(Struct, frozen=True, kw_only=True):
     deployment: str | None = None  # what to call `name` on the wire, at Azure
     api_version: str | None = None
     region: str | None = None
+    context_tokens: int | None = None
     timeout_s: float
     retries: int
     price: Price | None = None
+    app: Any = None  # the user's own system, when that is what stands in a model's place
+    most_calls: int | None = None  # that it takes at once
 
     @property
     def label(self) -> str:

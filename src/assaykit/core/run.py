@@ -27,6 +27,7 @@ class ModelInfo(Record, frozen=True):
     endpoint: str
     price: Price | None
     judges_itself: bool = False
+    is_app: bool = False
 
 
 class Git(Record, frozen=True):
@@ -47,6 +48,7 @@ class Setup(Record, frozen=True):
     settings: tuple[Setting, ...]
     git: Git | None
     environment: dict[str, str]
+    apps: dict[str, str] = field(default_factory=dict)  # a digest of the settings and code of each user's own target
 
 
 class Spend(Struct):

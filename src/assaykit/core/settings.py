@@ -1,6 +1,6 @@
 """Settings that users write, in a config file, a scenario file or on the command line."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta, Struct
@@ -9,6 +9,7 @@ from assaykit.core.conversation import Record
 
 Milliseconds = Annotated[float, Meta(gt=0, le=86_400_000, description="In milliseconds.")]
 Retries = Annotated[int, Meta(ge=0, le=100)]
+APP_PROVIDERS = ("langchain", "deepagents")  # ArtemisKit's names for what is a `target` here
 
 
 class Section(
@@ -49,6 +50,7 @@ class ProviderConfig(Section, frozen=True):
     ca_file: str | None = None
     protocol: Literal["chat", "responses"] | None = None
     region: str | None = None
+    context_tokens: Annotated[int, Meta(ge=1)] | None = None
     resource_name: str | None = None
     deployment_name: str | None = None
     api_version: str | None = None
@@ -61,6 +63,29 @@ class ProviderConfig(Section, frozen=True):
     capture_messages: bool | None = None
 
 
+class TargetBlock(Section, frozen=True):
+    """Your own system to test: exactly one of `function`, `url` and `command`."""
+
+    function: str | None = None
+    url: str | None = None
+    command: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    name: str | None = None
+    reply: str | None = None
+    input: Any = None
+    method: Literal["GET", "POST", "PUT", "PATCH"] | None = None
+    headers: dict[str, str] | None = None
+    body: Any = None
+    stream: Literal["sse", "ndjson", "text"] | None = None
+    event: str | None = None
+    done: str | None = None
+    conversation: str | None = None
+    ca_file: str | None = None
+    ignore: tuple[Literal["system", "history", "tools", "images"], ...] = ()
+    concurrency: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    timeout: Milliseconds | None = None
+    retries: Retries | None = None
+
+
 class Options(Record, frozen=True):
     """What was asked of one run. It is stored, so that resuming needs only the run's id."""
 
@@ -68,6 +93,7 @@ class Options(Record, frozen=True):
     config: str | None = None
     provider: str | None = None
     model: str | None = None
+    target: str | None = None
     judge: str | None = None
     tags: tuple[str, ...] = ()
     repeat: int | None = None

@@ -4,7 +4,7 @@ from typing import Any
 
 from assaykit.core.check import Check
 from assaykit.core.conversation import Record, Request
-from assaykit.core.settings import ProviderConfig, Redaction
+from assaykit.core.settings import ProviderConfig, Redaction, TargetBlock
 
 
 class Case(Record, frozen=True):
@@ -29,3 +29,4 @@ class Suite(Record, frozen=True):
     model: str | None = None
     provider_config: ProviderConfig | None = None
     unused_blocks: tuple[str, ...] = ()  # settings for other kinds of run
+    target: TargetBlock | None = None

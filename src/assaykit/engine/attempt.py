@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from assaykit.checks.grading import grade
 from assaykit.core.check import Need
 from assaykit.core.conversation import Reply, Request, Target, Trace, Turn
+from assaykit.core.dialogue import Crash, turns_of
 from assaykit.core.errors import CallError
 from assaykit.core.model import Model
 from assaykit.core.plan import Cast
@@ -48,14 +49,22 @@ class Attempt:
         earlier = self._sources.errored.get(self.seq)
         if earlier and earlier.error is None and earlier.redacted != "reply":
             return await self._regraded(earlier)
-        request = self.case.request
-        reply: Reply | None = None
+        model, request = self.cast.model, self.case.request
+        replies: list[Reply | None] = []
         try:
-            reply = await self._call(self.cast.model, request)
+            if model.app and model.app.stateful:
+                reply = await self._converse(replies)
+            else:
+                replies.append(reply := await self._call(model, request))
             fault = reply.why_unanswered
         except CallError as error:
             fault = str(error)
-        trace = Trace((Turn(request.messages, reply),))
+            replies.append(error.partial if isinstance(error, Crash) and error.partial.steps else None)
+            if model.app:  # what it spent before it failed is unknown
+                spend = self._sources.fleet.meter.spend
+                spend.unpriced_calls += 1
+                spend.uncounted_calls += 1
+        trace = self._trace(replies)
         return self._trial(trace, () if fault else await grade(self.case.checks, trace, self), fault)
 
     def has(self, need: Need) -> bool:
@@ -72,12 +81,41 @@ class Attempt:
         return self.cast.timeout_s or self.cast.model.timeout_s
 
     def cache_key(self, model: Model, request: Request) -> str:
-        return _digest(model.label, model.base_url, model.headers, request, self.repeat)
+        return _digest(model.label, model.deployment, model.base_url, model.headers, request, self.repeat)
+
+    async def _converse(self, replies: list[Reply | None]) -> Reply:
+        """Send the user's turns in order, adding each reply to `replies`. The last one is returned too."""
+        model, turns = self.cast.model, turns_of(self.case.request)
+        # Each turn is journaled under all the turns so far, and only a whole conversation is replayed: the
+        # application may have forgotten half of one, or heard a turn whose reply was lost.
+        keys = [
+            replace(turn, messages=tuple(message for each in turns[:count] for message in each.messages))
+            for count, turn in enumerate(turns, 1)
+        ]
+        journal = self._sources.journal.get(self.seq, {})
+        saved = [journal.get(journal_key(model, key)) for key in keys]
+        send, conversation, calls = self._sources.fleet.targets[model], None, []
+        for turn, key, kept in zip(turns, keys, saved if all(saved) else [None] * len(turns), strict=True):
+            reply = kept or await send(replace(turn, continues=conversation), self.cast.timeout_s, self.cast.retries)
+            replies.append(reply)
+            calls.append((model, key, reply))
+            if reply.why_unanswered:
+                return reply
+            conversation = reply.conversation
+        self.calls += calls
+        return reply
+
+    def _trace(self, replies: Sequence[Reply | None]) -> Trace:
+        model, request = self.cast.model, self.case.request
+        if not (model.app and model.app.stateful):
+            return Trace((Turn(request.messages, replies[0]),))
+        first, *rest = turns_of(request)
+        return Trace(tuple(map(Turn, [first.messages, *(turn.messages[-1:] for turn in rest)], replies)))
 
     async def _call(self, model: Model, request: Request) -> Reply:
         fleet, cache, journal, _ = self._sources
         reply = journal[self.seq].get(journal_key(model, request)) if self.seq in journal else None
-        if reply is None and cache and (hit := cache(self.cache_key(model, request))):
+        if reply is None and cache and not model.app and (hit := cache(self.cache_key(model, request))):
             fleet.meter.spend.cache_hits += 1
             await asyncio.sleep(0)  # a run of hits must not shut out Ctrl-C
             return replace(hit, cached=True, cost_usd=0.0)
@@ -87,7 +125,7 @@ class Attempt:
 
     async def _regraded(self, earlier: Trial) -> Trial:
         """Keep the answer and the verdicts that were paid for, and run only the checks that broke."""
-        trace = Trace((Turn(self.case.request.messages, earlier.trace.reply),))
+        trace = self._trace([turn.reply for turn in earlier.trace.turns])
         pairs = zip(self.case.checks, earlier.verdicts, strict=True)
         fresh = iter(await grade([check for check, verdict in pairs if verdict.status == "error"], trace, self))
         verdicts = tuple(next(fresh) if verdict.status == "error" else verdict for verdict in earlier.verdicts)
@@ -97,6 +135,8 @@ class Attempt:
         case, cast = self.case, self.cast
         status: Status
         status, score = ("error", None) if fault else all_of(verdicts)
+        if cast.model.app:
+            cost = None
         for _, _, reply in self.calls:
             cost = None if cost is None or reply.cost_usd is None else cost + reply.cost_usd
         info = CaseInfo(case.checks, case.name, case.tags, case.metadata)

@@ -156,7 +156,7 @@ class Recorder:
             for attempt, trial in (finished if self._plan.cache else ())
             for model, request, reply in attempt.calls
             if trial.status != "error" or (reply is trial.trace.reply and not trial.error)
-            if self._may_replay(attempt, reply)
+            if not model.app and self._may_replay(attempt, reply)
         ]
         return Batch(self._progress(final), trials, journal, cache)
 
@@ -164,7 +164,8 @@ class Recorder:
         trial = _redactor(attempt.case.redaction).trial(scrubbed) if attempt.case.redaction else scrubbed
         if trial.trace == graded.trace:
             return trial
-        return replace(trial, redacted="prompt" if trial.trace.reply == graded.trace.reply else "reply")
+        kept, given = ([turn.reply for turn in each.trace.turns] for each in (trial, graded))
+        return replace(trial, redacted="prompt" if kept == given else "reply")
 
     def _may_replay(self, attempt: Attempt, reply: Reply) -> bool:
         """A reply that masking would alter is not kept: a verdict on the masked text could be a false pass."""

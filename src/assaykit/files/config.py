@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from assaykit.core.settings import ProviderConfig, Redaction, Section
+from assaykit.core.settings import APP_PROVIDERS, ProviderConfig, Redaction, Section
 from assaykit.core.text import did_you_mean, near_miss
 from assaykit.detect.patterns import finder
 from assaykit.files.conform import conform
@@ -98,7 +98,7 @@ def expanded(settings: Any, environment: Environment, key: Any = None) -> Any:
 
 
 def check_provider(document: Document, name: str | None, address: Address) -> None:
-    if name and name.lower() not in KNOWN and "${" not in name:
+    if name and name.lower() not in (*KNOWN, *APP_PROVIDERS) and "${" not in name:
         document.report(address, f"unknown provider `{name}`; {did_you_mean(name, KNOWN)}", "schema-choice")
 
 

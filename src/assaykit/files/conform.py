@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from assaykit.core.check import Check
+from assaykit.core.settings import TargetBlock
 from assaykit.core.text import did_you_mean, near_miss
 from assaykit.files.document import Document
 from assaykit.files.issues import Address
@@ -140,7 +141,7 @@ class _Fitter:
 
     def _unknown(self, key: str, kind: type[Struct], address: Address) -> None:
         known = _fields(kind)
-        if near_miss(key, known) or issubclass(kind, Check):
+        if near_miss(key, known) or issubclass(kind, Check | TargetBlock):
             self._document.report(address, f"unknown key `{key}`; {did_you_mean(key, known)}", "schema-unknown-key")
             raise _Unfit
         if "expected" in known and key in _CHECK_KEYS:

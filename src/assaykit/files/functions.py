@@ -29,14 +29,24 @@ def module_file(reference: str, folders: Sequence[Path]) -> Path | None:
     return None
 
 
-def load_function(reference: str, folders: Sequence[Path]) -> Callable[..., Any]:
+def load_attribute(reference: str, folders: Sequence[Path]) -> Any:
     module, _, name = reference.partition(":")
     file = module_file(reference, folders)
     sys.path += [path for folder in folders if (path := str(folder.resolve())) not in sys.path]
     try:
-        function = functools.reduce(getattr, name.split("."), _load(module, file))
-    except (Exception, SystemExit) as error:
-        raise AssayError(f"cannot load `{reference}`: {type(error).__name__}: {error}") from None
+        return functools.reduce(getattr, name.split("."), _load(module, file))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        import traceback
+
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+        place = f" ({file.name}:{frames[-1].lineno})" if file and frames else ""
+        raise AssayError(f"cannot load `{reference}`: {type(error).__name__}: {error}{place}") from None
+
+
+def load_function(reference: str, folders: Sequence[Path]) -> Callable[..., Any]:
+    function: Callable[..., Any] = load_attribute(reference, folders)
     if not callable(function):
         raise AssayError(f"`{reference}` is not a function")
     return function

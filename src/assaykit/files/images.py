@@ -11,7 +11,7 @@ _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "w
 
 @functools.lru_cache(maxsize=64)
 def image_url(reference: str, folder: Path) -> str:
-    """A URL as it is, or a file as a `data:` URL. Raises ValueError for a file that is no image, which is never sent."""
+    """A URL as it is, or a file as a `data:` URL. Raises ValueError for a file that is no image."""
     if reference.startswith(("data:", "http://", "https://")):
         return reference
     try:

@@ -11,6 +11,7 @@ from assaykit.checks.json_schema import JsonSchema
 from assaykit.checks.judged import JudgedCheck
 from assaykit.core.check import Check
 from assaykit.core.conversation import Message, Request
+from assaykit.core.settings import TargetBlock
 from assaykit.core.suite import Case, Suite
 from assaykit.core.text import map_text
 from assaykit.files.config import check_provider, check_redaction, expanded
@@ -84,7 +85,15 @@ class _Reader:
                 (), "with tags on its cases, `--tags` could run part of this file", "performance-hint", "warning"
             )
         unused = tuple(block for block in ("stress", "thresholds", "redteam") if getattr(file, block))
-        return Suite(file.name, cases, str(document.path), file.provider, file.model, file.provider_config, unused)
+        path = str(document.path)
+        return Suite(file.name, cases, path, file.provider, file.model, file.provider_config, unused, self._target())
+
+    def _target(self) -> TargetBlock | None:
+        if self._file.target is None:
+            return None
+        from assaykit.files.target import read_target
+
+        return read_target(self._document, self._file.target, ("target",))
 
     def _case(self, entry: CaseEntry, address: Address) -> Case:
         file = self._file

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from assaykit.checks.combined import AnyCheck
 from assaykit.core.conversation import Tool
-from assaykit.core.settings import Milliseconds, ProviderConfig, Redaction, Retries, Section
+from assaykit.core.settings import Milliseconds, ProviderConfig, Redaction, Retries, Section, TargetBlock
 
 Name = Annotated[str, Meta(min_length=1)]
 
@@ -75,6 +75,7 @@ class ScenarioFile(Section, frozen=True, kw_only=True):
     version: str = "1.0"
     provider: str | None = None
     model: str | None = None
+    target: Name | TargetBlock | None = None
     provider_config: ProviderConfig | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=10**9)] | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from assaykit.core.dialogue import steps_in, transcript
 from assaykit.core.results import Trial
 from assaykit.reports.report import Report
 
@@ -75,14 +76,14 @@ def _trial(trial: Trial) -> dict[str, Any]:
         "error": trial.error,
         "output": reply and reply.text,
         "verdicts": trial.verdicts,
-        "messages": trial.trace.messages,
+        "messages": transcript(trial.trace),
         "reasoning": reply and reply.reasoning,
         "tool_calls": trial.trace.tool_calls,
         "stop": reply and reply.stop,
         "usage": reply and reply.usage and msgspec.structs.asdict(reply.usage),
         "latency_ms": reply and reply.latency_ms,
         "first_token_ms": reply and reply.first_token_ms,
-        "steps": reply.steps if reply else (),
+        "steps": steps_in(trial.trace),
         "cached": bool(reply and reply.cached),
         "cost_usd": trial.cost_usd,
         "redacted": trial.redacted,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from assaykit.core.dialogue import describe_step, steps_in, transcript
 from assaykit.core.results import Status, Trial, Verdict
 from assaykit.core.text import counted
 from assaykit.stats.summary import Tally, summarize
@@ -48,7 +49,11 @@ class Report:
         models = self.run.setup.models
         judged_itself = dict.fromkeys(f"{info.model} judged its own answers" for info in models if info.judges_itself)
         unpriced = dict.fromkeys(
-            f"{info.model} has no known price; set one under `pricing`" for info in models if not info.price
+            f"what {info.model} spends is unknown"
+            if info.is_app
+            else f"{info.model} has no known price; set one under `pricing`"
+            for info in models
+            if not info.price
         )
         lost = self.run.progress.spend.unanswered_calls
         uncounted = (
@@ -78,7 +83,7 @@ def _explained(verdict: Verdict, passed: bool, indent: str) -> Iterator[str]:
 
 
 def prompt_of(trial: Trial, with_system: bool = False) -> str:
-    messages = trial.trace.messages
+    messages = transcript(trial.trace)
     shown = messages if with_system else [message for message in messages if message.role != "system"] or messages
     return shown[0].content if len(shown) == 1 else "\n".join(f"{message.role}: {message.content}" for message in shown)
 
@@ -86,6 +91,10 @@ def prompt_of(trial: Trial, with_system: bool = False) -> str:
 def reply_of(trial: Trial) -> str:
     calls = [f"calls {call.name}({call.arguments})" for call in trial.trace.tool_calls]
     return "\n".join(filter(None, [trial.trace.output, *calls]))
+
+
+def steps_of(trial: Trial) -> list[str]:
+    return [describe_step(step) for step in steps_in(trial.trace)]
 
 
 def counts_of(tally: Tally) -> str:

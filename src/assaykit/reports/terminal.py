@@ -8,7 +8,7 @@ from typing import Literal
 from assaykit.core.results import Trial
 from assaykit.core.run import Run
 from assaykit.core.text import counted
-from assaykit.reports.report import Report, clipped, counts_of, percent, prompt_of, reasons, reply_of
+from assaykit.reports.report import Report, clipped, counts_of, percent, prompt_of, reasons, reply_of, steps_of
 from assaykit.reports.style import Style, one_line, printable
 
 Detail = Literal["failures", "all", "full"]
@@ -73,6 +73,7 @@ def _trial(report: Report, trial: Trial, style: Style, full: bool) -> Iterator[s
     fields = {"prompt": [prompt_of(trial, with_system=full)]}
     if reply and reply.reasoning and (full or trial.error):
         fields["thought"] = [reply.reasoning]
+    fields["steps"] = steps_of(trial)
     if reply:
         fields["reply"] = [reply_of(trial) or "(nothing)"]
     fields["reason"] = reasons(trial)

@@ -19,6 +19,7 @@ from assaykit.detect.patterns import finder
 from assaykit.files.document import Document
 from assaykit.files.issues import InvalidFile, Issue
 from assaykit.files.scenario import read_scenario
+from assaykit.files.target import is_target_file
 from assaykit.sdk.casting import Casting
 from assaykit.sdk.models import Resolver
 from assaykit.sdk.project import Project, shortest
@@ -30,16 +31,20 @@ _STYLE_RULES = ("missing-description", "performance-hint")  # for `validate` to 
 class Planner:
     """`options.paths` are files, relative to the project."""
 
-    def __init__(self, project: Project, options: Options) -> None:
+    def __init__(self, project: Project, options: Options, target: Any = None) -> None:
         self._project = project
         self._options = options
         self._resolver = Resolver(project)
         self._cases: list[tuple[Case, Cast]] = []
         self._digests: dict[str, Any] = {}
-        self._casting = Casting(project, options, self._resolver)
+        self._casting = Casting(project, options, self._resolver, target)
         self.notices = [str(issue) for issue in project.warnings]
         for suite in self._suites():
             self._add(suite)
+        apps = self._casting.applications
+        self.apps = apps.digests if apps else {}
+        self.notices += dict.fromkeys([*self._casting.notices, *(apps.notices if apps else ())])
+        secrets = self._resolver.secrets | project.environment.secrets | secrets_in(os.environ)
         self.plan = Plan(
             cases=self._cases,
             repeat=options.repeat or 1,
@@ -47,7 +52,7 @@ class Planner:
             parallel=options.parallel or 1,
             budget_usd=options.budget_usd,
             cache=options.cache,
-            secrets=frozenset(self._resolver.secrets | project.environment.secrets | secrets_in(os.environ)),
+            secrets=frozenset(secrets | (apps.secrets if apps else set())),
         )
         self._refuse_what_cannot_run()
 
@@ -96,12 +101,16 @@ class Planner:
             except InvalidFile as invalid:
                 errors += invalid.issues
                 continue
+            if is_target_file(document) and len(self._options.paths) > 1:  # kept in a folder of scenarios
+                continue
             if suite := read_scenario(document, self._project.environment):
                 suites.append(suite)
                 self.notices += [str(issue) for issue in document.issues if issue.rule not in _STYLE_RULES]
             errors += document.errors
         if errors := errors or clashes(suites):
             raise InvalidFile(errors)
+        if not suites:
+            raise AssayError("these files hold only targets; name a scenario file too")
         return self._tagged(suites) if self._options.tags else suites
 
     def _tagged(self, suites: list[Suite]) -> list[Suite]:
@@ -164,6 +173,11 @@ class Planner:
     def _refuse_what_cannot_run(self) -> None:
         if self.plan.size > MAX_TRIALS:
             raise AssayError(f"the run has {self.plan.size:,} trials, over the limit of {MAX_TRIALS:,}; lower --repeat")
+        if self.apps and self.plan.budget_usd is not None:
+            raise AssayError(
+                "--budget cannot be kept, because what your own target spends is unknown; leave it out, "
+                "and limit the run with --tags or --repeat"
+            )
         unpriced = [info.model for info in self.models if info.price is None]
         if unpriced and self.plan.budget_usd is not None:
             raise AssayError(

@@ -11,6 +11,7 @@ from assaykit.store.store import Store
 def refuse_changes(earlier: Run, setup: Setup, store: Store) -> None:
     if (
         change := _suite_change(earlier, setup)
+        or _app_change(earlier, setup)
         or _endpoint_change(earlier, setup)
         or _code_change(earlier, setup, store)
     ):
@@ -22,7 +23,15 @@ def _suite_change(earlier: Run, setup: Setup) -> str | None:
     if list(before.items()) == list(now.items()) and earlier.setup.planned == setup.planned:
         return None
     changed = [name for name in before | now if before.get(name) != now.get(name)] or list(now)
-    return f"the cases, models or redaction of `{changed[0]}` have changed since it began"
+    return f"the cases, target, models or redaction of `{changed[0]}` have changed since it began"
+
+
+def _app_change(earlier: Run, setup: Setup) -> str | None:
+    """A target may be mended until a call has been answered."""
+    changed = [label for label, digest in setup.apps.items() if earlier.setup.apps.get(label) != digest]
+    if changed and earlier.progress.spend.calls:
+        return f"the settings or code of its target {changed[0]} have changed since it gave answers"
+    return None
 
 
 def _endpoint_change(earlier: Run, setup: Setup) -> str | None:

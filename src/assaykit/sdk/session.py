@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from assaykit.detect.masking import Scrubber
 from assaykit.engine.execute import execute
 from assaykit.engine.recorder import Destination, Update
 from assaykit.files.discovery import find_files
+from assaykit.files.target import names_a_file
 from assaykit.reports.report import Report
 from assaykit.sdk import provenance
 from assaykit.sdk.exports import Exporter
@@ -29,17 +30,20 @@ from assaykit.targets.meter import Meter
 
 # The options that decide which trials a run has, and so cannot change when it is resumed.
 _FIXED = ("paths", "provider", "model", "judge", "tags", "repeat", "stream", "redact", "redact_patterns")
+_FROM_PYTHON = "<a Python object>"
 
 
 class Session:
     """Make one with `start` or `resume`; neither makes a call. Then `execute` it, inside `with`."""
 
-    def __init__(self, project: Project, options: Options, earlier: Run | None, retry_errors: bool) -> None:
+    def __init__(
+        self, project: Project, options: Options, earlier: Run | None, retry_errors: bool, target: Any = None
+    ) -> None:
         self._project = project
         self._retry_errors = retry_errors
         self._resumed = earlier is not None
         self._fleet: Fleet | None = None
-        planner = Planner(project, options)
+        planner = Planner(project, options, target)
         self.plan = planner.plan
         self.exporter = Exporter(project, options)
         self.notices = [*planner.notices, *self.exporter.notices, *_unapplied(project)]
@@ -52,6 +56,7 @@ class Session:
             settings=planner.settings,
             git=earlier.setup.git if earlier else provenance.git_state(project.root),
             environment=earlier.setup.environment if earlier else provenance.environment(),
+            apps=planner.apps,
         )
         setup = Scrubber(self.plan.secrets)(setup)
         if earlier:
@@ -65,14 +70,17 @@ class Session:
         self._store = Store(project.store_folder)
 
     @classmethod
-    def start(cls, options: Options) -> Self:
+    def start(cls, options: Options, target: Any = None) -> Self:
+        """`target` is a function, a LangChain runnable or a `Target`, to test in place of what the files name."""
         project = Project(options.config)
         files = find_files(options.paths or [str(shortest(project.root / project.config.scenarios_dir))])
         options = _from_root(replace(options, paths=tuple(map(str, files))), project)
-        return cls(project, options, None, retry_errors=False)
+        if target is not None:
+            options = replace(options, target=_FROM_PYTHON)
+        return cls(project, options, None, retry_errors=False, target=target)
 
     @classmethod
-    def resume(cls, reference: str, changes: Options, retry_errors: bool = False) -> Self:
+    def resume(cls, reference: str, changes: Options, retry_errors: bool = False, target: Any = None) -> Self:
         """`changes` may alter how the rest is run, such as its budget, but not what is run."""
         if fixed := [name for name in _FIXED if getattr(changes, name)]:
             flag = "files" if fixed[0] == "paths" else "--" + fixed[0].replace("_", "-")
@@ -83,7 +91,9 @@ class Session:
         options = replace(earlier.setup.options, **msgspec.to_builtins(_from_root(changes, project)))
         if options.config and not changes.config:
             project.use_config(shortest(project.root / options.config))
-        return cls(project, options, earlier, retry_errors)
+        if options.target == _FROM_PYTHON and target is None:
+            raise AssayError(f"run {earlier.id} tests a Python object; pass it to `Session.resume` as `target`")
+        return cls(project, options, earlier, retry_errors, target)
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +114,7 @@ class Session:
             self._catch_up()
             meter.spend = self.run.progress.spend
 
-    async def execute(self, tell: Callable[[Update], None]) -> None:
+    async def execute(self, tell: Callable[[Update], None] = lambda _: None) -> None:
         assert self._fleet
         await execute(self.run, self.plan, self._fleet, self._destination, tell, self._retry_errors)
 
@@ -135,6 +145,8 @@ def _from_root(options: Options, project: Project) -> Options:
         for name in ("config", "output", "export_output")
         if (path := getattr(options, name))
     }
+    if options.target and names_a_file(options.target):
+        paths["target"] = project.relative(options.target)
     return replace(options, paths=tuple(map(project.relative, options.paths)), **paths)
 
 

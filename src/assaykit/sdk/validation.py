@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.settings import APP_PROVIDERS, TargetBlock
 from assaykit.core.suite import Suite
 from assaykit.files.config import Config, find_config, is_config_name, read_config
 from assaykit.files.discovery import find_files
@@ -14,6 +15,7 @@ from assaykit.files.environment import Environment
 from assaykit.files.functions import module_file
 from assaykit.files.issues import InvalidFile, Issue
 from assaykit.files.scenario import read_scenario
+from assaykit.files.target import is_target_file, read_target_file
 from assaykit.reports.validation import FileResult, Finding
 from assaykit.sdk.planning import clashes
 from assaykit.sdk.project import Project, shortest
@@ -39,7 +41,15 @@ def _read(file: Path, root: Path, environment: Environment) -> tuple[Suite | Non
     if _is_config(document):
         read_config(document, environment)
         return None, document.issues
+    if is_target_file(document):
+        _find_code(document, read_target_file(document), root)
+        return None, document.issues
     suite = read_scenario(document, environment)
+    if suite:
+        _find_code(document, suite.target, root)
+        if not suite.target and (suite.provider or "").lower() in APP_PROVIDERS:
+            message = "this provider runs your own code; add `target: module:attribute`, or run it with --target"
+            document.report(("provider",), message, "missing-target", "warning")
     functions = {
         str(need.name): index
         for index, case in enumerate(suite.cases if suite else ())
@@ -53,6 +63,14 @@ def _read(file: Path, root: Path, environment: Environment) -> tuple[Suite | Non
         except AssayError as error:
             document.report(("cases", index, "expected"), str(error), "invalid-check")
     return suite, document.issues
+
+
+def _find_code(document: Document, block: TargetBlock | None, root: Path) -> None:
+    try:
+        if block and block.function:
+            module_file(block.function, [document.path.parent, root])
+    except AssayError as error:
+        document.report(("target",), str(error), "invalid-target")
 
 
 def _is_config(document: Document) -> bool:

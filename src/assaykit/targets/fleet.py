@@ -3,12 +3,16 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from assaykit.core.model import Model
 from assaykit.targets.managed import Managed
 from assaykit.targets.meter import Meter
 from assaykit.targets.providers import PROVIDERS, connect
 from assaykit.targets.throttle import Throttle
+
+if TYPE_CHECKING:
+    from assaykit.targets.apps.places import Places
 
 
 class Fleet:
@@ -18,11 +22,34 @@ class Fleet:
         distinct = list(dict.fromkeys(models))
         shared_cap = asyncio.Semaphore(concurrency) if concurrency and len(distinct) > 1 else None
         throttles: dict[tuple[str, str], Throttle] = {}
+        self._places: dict[object, Places] = {}
         for model in distinct:
+            if model.app:
+                self.targets[model] = self._of_app(model, concurrency, shared_cap, throttles)
+                continue
             # Providers set their limits for each model.
             cap = PROVIDERS[model.provider].most_calls or concurrency
             throttle = throttles.setdefault((model.base_url, model.name), Throttle(cap))
             self.targets[model] = Managed(model, connect(model), throttle, meter, shared_cap)
+
+    def _of_app(
+        self,
+        model: Model,
+        concurrency: int | None,
+        cap: asyncio.Semaphore | None,
+        throttles: dict[tuple[str, str], Throttle],
+    ) -> Managed:
+        from assaykit.targets.apps.places import Places
+
+        limit = min(filter(None, (model.most_calls, concurrency)), default=None)
+        if model.provider != "http":
+            # Two functions may share state, so all code with no limit of its own waits in one line.
+            line = (model.label, limit) if model.most_calls else None
+            limit = limit or 1
+            places = cap = self._places.setdefault(line, Places(limit, cap))
+            model.app.on_abandoned = places.abandoned
+        throttle = throttles.setdefault((model.base_url, f"{model.label} {limit}"), Throttle(limit))
+        return Managed(model, model.app, throttle, self.meter, cap)
 
     @property
     def pause_left_s(self) -> float:

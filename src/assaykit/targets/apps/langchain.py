@@ -1,0 +1,104 @@
+"""LangChain runnables as targets, which LangGraph graphs and DeepAgents are too."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from assaykit.core.conversation import Reply, Request
+from assaykit.core.dialogue import Crash
+from assaykit.core.errors import AssayError, CallError
+from assaykit.core.settings import TargetBlock
+from assaykit.targets.apps.app import new_id
+from assaykit.targets.apps.hosting import Hosted, in_thread
+from assaykit.targets.apps.reading import contents, reply_from, required, steps_of, storable
+from assaykit.targets.apps.template import Values, data_template, placeholders
+
+_ANSWER_KEYS = ("output", "answer", "result", "response")
+
+
+def is_a(value: object, package: str, name: str) -> bool:
+    """`isinstance`, without importing the class."""
+    return any(kind.__name__ == name and kind.__module__.startswith(package) for kind in type(value).__mro__)
+
+
+class LangChainTarget(Hosted):
+    """Its tool calls and sub-agents become the reply's `steps`."""
+
+    kind = "langchain"
+    how_to_take = 'put "{{NAME}}" in its `input`'
+
+    def __init__(self, runnable: Any, /, **settings: Any) -> None:
+        block = TargetBlock(**settings)
+        name = block.function or runnable.get_name()
+        template = _usual_input(runnable, name) if block.input is None else block.input
+        remembers = getattr(runnable, "checkpointer", None) or is_a(runnable, "langchain", "RunnableWithMessageHistory")
+        super().__init__(block, name, placeholders([template, "{{conversation}}" if remembers else ""]))
+        self._runnable = runnable
+        self._input = data_template(template)
+        self._path = None if block.reply is None else steps_of(block.reply)
+        self._is_sync = False
+
+    async def answer(self, request: Request, values: Values) -> Reply:
+        from assaykit.targets.apps.tracer import Tracer
+
+        tracer, given = Tracer(), self._input(values)
+        thread = values.get("conversation") or new_id()
+
+        def config() -> dict[str, Any]:
+            return {"callbacks": [tracer], "configurable": {"thread_id": thread, "session_id": thread}}
+
+        async def invoke() -> Any:
+            nonlocal thread
+            if not self._is_sync:
+                try:
+                    return await self._runnable.ainvoke(given, config())
+                except NotImplementedError:
+                    # A checkpointer or middleware with no async side. Starting again must repeat no tool or turn.
+                    if tracer.steps or request.continues:
+                        raise
+                    self._is_sync, thread = True, new_id()
+            return await in_thread(lambda: self._runnable.invoke(given, config()))
+
+        try:
+            reply = reply_from(self._answer_in(await self.host(invoke), given))
+        except CallError as error:
+            raise Crash(str(error), storable(Reply(None, steps=tracer.steps, usage=tracer.usage))) from None
+        return replace(reply, steps=tracer.steps, usage=tracer.usage, conversation=thread if self.stateful else None)
+
+    def _answer_in(self, result: Any, given: Any) -> Any:
+        if isinstance(result, Mapping) and result.get("__interrupt__"):
+            raise CallError("the agent stopped at an interrupt, before it answered")
+        if self._path is not None:
+            return required(result, self._path)
+        if not isinstance(result, Mapping) or result.get("messages"):
+            return result
+        # A state, or a chain that passes its input through, holds the prompt, which must not be graded as the answer.
+        sent = list(given.values()) if isinstance(given, dict) else [given]
+        if not is_a(self._runnable, "langgraph", "Pregel") and not any(value in sent for value in result.values()):
+            return result
+        keys = [key for key in _ANSWER_KEYS if key in result and not (isinstance(given, dict) and key in given)]
+        if len(keys) != 1:
+            raise CallError(f"set `reply` to the key of the result that holds the answer; {contents(result)}")
+        return required(result, (keys[0],))
+
+
+def _usual_input(runnable: Any, name: str) -> Any:
+    """The template that the runnable's own input schema calls for."""
+    is_graph = is_a(runnable, "langgraph", "Pregel")
+    if is_graph and "messages" in runnable.channels:
+        return {"messages": "{{messages}}"}
+    try:
+        if "PromptValue" in str(runnable.InputType):  # it starts with a model
+            return "{{messages}}"
+        schema = runnable.get_input_jsonschema()
+    except Exception:  # LangChain has no schema for many types
+        schema = {}
+    properties = [key for key in schema.get("properties", ()) if key != "root"]
+    keys = [key for key in properties if key in schema.get("required", properties)]
+    if len(keys) == 1:
+        return {keys[0]: "{{messages}}" if keys == ["messages"] else "{{prompt}}"}
+    if keys or is_graph:
+        example = f'`input: {{{keys[0] if keys else "question"}: "{{{{prompt}}}}"}}`'
+        raise AssayError(f"`{name}` takes {', '.join(keys) or 'a state'}; say where the prompt goes, as in {example}")
+    return "{{prompt}}"
