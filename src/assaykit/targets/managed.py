@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -10,10 +12,18 @@ from assaykit.core.errors import RateLimited, TimedOut, Transient, Unanswered, U
 from assaykit.core.model import Model, cost_of
 from assaykit.targets.meter import Meter
 from assaykit.targets.pacer import backoff
-from assaykit.targets.throttle import Throttle
+from assaykit.targets.throttle import CEILING, Throttle
 
 PATIENCE_S = 120  # a per-minute limit has lifted by then; anything longer is better resumed later
 MOST_UNREACHABLE = 25  # calls in a row, each with its retries
+
+
+class Cap(Protocol):
+    """Admits each attempt, as a semaphore does."""
+
+    async def acquire(self) -> bool: ...
+
+    def release(self) -> None: ...
 
 
 class Managed:
@@ -23,7 +33,7 @@ class Managed:
         target: Target,
         throttle: Throttle,
         meter: Meter,
-        cap: asyncio.Semaphore | None = None,
+        cap: Cap | None = None,
         patient: bool = True,
     ) -> None:
         """A `patient` target waits out rate limits; any other counts a 429 as one of its retries."""
@@ -41,14 +51,25 @@ class Managed:
         """What the target had to leave out of its requests."""
         return [f"{self._label} {note}" for note in getattr(self._target, "notes", ())]
 
-    async def __call__(self, request: Request, timeout_s: float | None = None, retries: int | None = None) -> Reply:
+    def under(self, cap: Cap) -> "Managed":
+        """This target paced by `cap` alone, so that calls which wait for it take no place from others."""
+        return Managed(self.model, self._target, Throttle(CEILING), self._meter, cap, self._patient)
+
+    async def __call__(
+        self,
+        request: Request,
+        timeout_s: float | None = None,
+        retries: int | None = None,
+        delay: Callable[[int], float] = backoff,
+    ) -> Reply:
+        """`delay` gives the seconds to wait after so many failures, when the provider gave no hint."""
         throttle, meter = self.throttle, self._meter
         timeout_s = timeout_s or self.model.timeout_s
         retries = self.model.retries if retries is None else retries
         failures = 0
         heard: list[Delta] = []
-        if listener := request.listener:
-            request = replace(request, listener=lambda delta: (heard.append(delta), listener(delta)))
+        if request.listener:
+            request = replace(request, listener=_noting(request.listener, heard))
         while True:
             level = await throttle.enter()
             capped = flying = False
@@ -63,16 +84,19 @@ class Managed:
                 throttle.answered(level, sent_at, latency_s, timeout_s)
                 return self._charged(reply, latency_s)
             except RateLimited as error:
-                wait = self._wait_for_room(level, error)
-                if not self._patient:
+                if self._patient:
+                    wait = self._wait_for_room(level, error)
+                else:
                     failures += 1
-                    wait = max(wait, self._wait_to_retry(error, failures, retries))
+                    wait = self._wait_to_retry(error, failures, retries, delay)
+                    # The throttle never hears of a final 429, whose hint might hold later calls for hours.
+                    throttle.refused(level, error.retry_after)
             except (Transient, TimeoutError) as error:
                 failures += 1
                 fault = error if isinstance(error, Transient) else self._timed_out(sent_at, timeout_s)
                 meter.spend.unanswered_calls += isinstance(fault, Unanswered)
                 # A listener cannot take back what it has heard, so a stream that has begun is not sent again.
-                wait = self._wait_to_retry(fault, failures, 0 if heard else retries)
+                wait = self._wait_to_retry(fault, failures, 0 if heard else retries, delay)
             except asyncio.CancelledError:
                 meter.spend.unanswered_calls += flying
                 raise
@@ -102,9 +126,17 @@ class Managed:
             raise Unusable(f"{self._label} stays rate-limited for over {PATIENCE_S} s. {error}", 429) from None
         return wait
 
-    def _wait_to_retry(self, error: Transient, failures: int, retries: int) -> float:
+    def _wait_to_retry(self, error: Transient, failures: int, retries: int, delay: Callable[[int], float]) -> float:
         """Raises `error` if it is final."""
         if failures <= retries and (error.retry_after or 0) <= PATIENCE_S:
-            return error.retry_after or backoff(failures)
+            return error.retry_after or delay(failures)
         self._unreachable += isinstance(error, Unreachable)
         raise (Unusable(str(error)) if self._unreachable > MOST_UNREACHABLE else error) from None
+
+
+def _noting(listener: Callable[[Delta], object], heard: list[Delta]) -> Callable[[Delta], None]:
+    def listen(delta: Delta) -> None:
+        heard.append(delta)
+        listener(delta)
+
+    return listen

@@ -1,0 +1,1 @@
+"""What `llm` and `agents` share: Python callers' names for requests, replies and faults."""
