@@ -1,7 +1,11 @@
 """HTTP. This is the only module that knows the client library."""
 
+import atexit
 import contextlib
 import re
+import sys
+import threading
+import time
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -78,6 +82,14 @@ class Client:
         if "certificate" in cause.lower():
             return Unusable(f"{self._place} is not trusted ({cause}); set `caFile` or SSL_CERT_FILE")
         return Unreachable(f"cannot connect to {self._place}: {cause}")
+
+
+@atexit.register
+def _let_the_runtime_leave_python() -> None:
+    """The library's own thread delivers each reply, and aborts the process if Python ends while it is doing so."""
+    deadline = time.monotonic() + 1
+    while sys._current_frames().keys() - {each.ident for each in threading.enumerate()} and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 async def _chunks(response: Response) -> AsyncIterator[bytes]:
