@@ -16,8 +16,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.local .tools/peer/.installed
+bench: .venv/.dev .tools/peer/.installed
 	$(BIN)/python benchmarks/run.py --peer-python .tools/peer/bin/python
+	$(BIN)/python benchmarks/targets.py
+	$(BIN)/python benchmarks/calls.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

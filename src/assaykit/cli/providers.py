@@ -39,11 +39,11 @@ def main(arguments: list[str]) -> int:
 
 
 def _table(found: list[Listing], style: Style) -> Iterator[str]:
-    yield style(f"{'provider':<14}{'credentials':<46}default model", "bold")
+    yield style(f"{'provider':<14}{'credentials':<45}default model", "bold")
     for each in found:
         needed = f"set {each.key_variable}" if each.needs_key else "none needed"
-        needed = f"set {each.key_variable}, or use AWS's own" if each.protocol == "bedrock" else needed
-        state = style(f"{one_line(each.credentials or needed):<45}", "pass" if each.credentials else "dim")
+        needed = f"set {each.key_variable} or AWS's own" if each.protocol == "bedrock" else needed
+        state = style(f"{one_line(each.credentials or needed):<44}", "pass" if each.credentials else "dim")
         yield f"{each.name:<14}{state} {each.default_model or ''}".rstrip()
 
 

@@ -133,11 +133,12 @@ class Casting:
         judge = self._chosen_judge.parsed()
         choices = [own, judge._replace(model=None), self._last_resort(target).parsed()._replace(model=None)]
         provider, _ = self._resolver.provider_of(choices)
-        if provider not in PROVIDERS or PROVIDERS[provider].embedding_model:
+        preset = PROVIDERS.get(provider)
+        if not preset or preset.embedding_model or (own.model and preset.protocol not in ("anthropic", "local")):
             return self._resolve(choices, suite, "embedder")
         if not optional:
             remedy = "name one as `embeddingModel: openai:MODEL`, or use `mode: llm`"
-            raise AssayError(f"{suite.file} needs an embedding model, and `{provider}` has none; {remedy}")
+            raise AssayError(f"{suite.file} needs an embedding model, and `{provider}` has no default one; {remedy}")
         return None
 
     def _resolve(self, choices: list[Choice], suite: Suite, role: str) -> Model:

@@ -46,8 +46,8 @@ class LocalModel:
         if request.seed is not None:
             self.notes = ["takes no `seed` for a single call, so it was not applied; use `temperature: 0`"]
         abandoned = threading.Event()
-        loop, listener = asyncio.get_running_loop(), request.listener
-        draft = StreamedDraft(listener and functools.partial(loop.call_soon_threadsafe, listener))
+        tell: Any = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, request.listener)
+        draft = StreamedDraft(tell if request.listener else None)
         try:
             return await asyncio.to_thread(self._generate, request, draft, abandoned)
         finally:
