@@ -1,6 +1,5 @@
 """Models by name for Python callers, with the same targets that a run uses."""
 
-import atexit
 import os
 from typing import Any
 
@@ -12,7 +11,6 @@ from assaykit.core.run import Spend
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
 from assaykit.detect.masking import Scrubber
-from assaykit.sdk.calls.exiting import wait_for_native_threads
 from assaykit.sdk.calls.loops import PerLoop
 from assaykit.sdk.models import Choice, Overrides, Resolver
 from assaykit.sdk.project import Project
@@ -108,4 +106,3 @@ def _with_variables(config: ProviderConfig) -> ProviderConfig:
 
 
 shared = Directory()  # what `llm.configure` changes, and what `llm` and `agents` call through
-atexit.register(wait_for_native_threads)
