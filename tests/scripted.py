@@ -113,7 +113,8 @@ class Handler(BaseHTTPRequestHandler):
         content = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
         self.send_response(response.status)
         for name, value in {"content-length": len(content), **response.headers}.items():
-            self.send_header(name, str(value))
+            for each in value if isinstance(value, list) else [value]:
+                self.send_header(name, str(each))
         self.end_headers()
         self.wfile.write(content)
 

@@ -108,6 +108,12 @@ def test_a_lasting_fault_is_one_error(akit, server, fault):
     assert len(server.calls) == 3
 
 
+def test_a_hang_up_is_not_a_dead_endpoint(akit, server):
+    server.script = lambda _: HANG_UP
+    run = akit.run(akit.scenario(*numbered(40)), "--retries", 0)
+    assert (run["counts"]["error"], "40 calls that gave no reply" in run["notes"][0]) == (40, True)
+
+
 def test_a_time_out_is_an_error(akit, server):
     server.script = lambda _: server.hang()
     run = akit.run(akit.scenario(case(timeout=100, retries=0)))

@@ -198,6 +198,37 @@ def test_a_stream_cut_short(server, protocol):
         )
 
 
+@pytest.mark.parametrize(
+    ("name", "tail"),
+    [
+        ("chat", b'event: error\ndata: {"message": "died"}\n\n'),
+        ("chat", b'data: {"object": "error", "code": 500}\n\n'),
+        ("chat", b'data: {"choices": [{"finish_reason": "network_error"}]}\n\n'),
+        ("responses", b""),
+        ("anthropic", b""),
+    ],
+)
+def test_a_closing_done_does_not_mend_a_broken_stream(server, name, tail):
+    stream = sse(PROTOCOLS[name].events[:3])
+    stream.body += tail + b"data: [DONE]\n\n"
+    with pytest.raises(Transient):
+        PROTOCOLS[name].call(server, stream, replace(ASK, stream=True))
+
+
+@each()
+def test_a_whole_reply_is_kept_though_its_connection_lingers(server, protocol):
+    stream = protocol.framed(protocol.events)
+    stream.headers["content-length"] = len(stream.body) + 1
+    assert protocol.call(server, stream, replace(ASK, stream=True), timeout=10_000).text == "Hi there"
+
+
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_prompt_quoted_in_an_error_is_not_taken_for_its_cause(server, status):
+    echo = Response({"detail": [{"msg": "too long", "input": 'why "Incorrect API key" or insufficient_quota'}]}, status)
+    with pytest.raises(CallError):
+        PROTOCOLS["chat"].call(server, echo)
+
+
 @pytest.mark.parametrize(("listener", "calls"), [(None, 2), (lambda _: None, 1)])
 def test_a_broken_stream_is_sent_again_unless_it_was_heard(server, listener, calls):
     with pytest.raises(Unanswered):

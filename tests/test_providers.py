@@ -93,6 +93,22 @@ def test_vercel_ai_routes_and_keeps_each_key_with_its_provider(akit, server, ori
     ]
 
 
+def test_a_router_key_with_no_named_provider_does_not_follow_the_model(akit, server, origin):
+    server.script = lambda _: whole(MESSAGE)
+    akit.write("assaykit.yaml", {"model": "openai:gpt", "providers": {"vercel-ai": {"apiKey": "for-openai"}}})
+    flags, env = (akit.scenario(HI), "-p", "vercel-ai", "-m", "anthropic:claude"), {"ANTHROPIC_BASE_URL": origin}
+    assert "ANTHROPIC_API_KEY" in akit.refusal(*flags, env=env)
+    akit.run(*flags, env=env | {"ANTHROPIC_API_KEY": "own"})
+    assert [call.headers["authorization"] for call in server.calls] == ["Bearer own"]
+
+
+def test_an_azure_deployment_is_named_and_a_check_calls_the_name_given(akit, server, origin):
+    env = {"AZURE_OPENAI_API_KEY": "k", "AZURE_OPENAI_ENDPOINT": origin, "AZURE_OPENAI_DEPLOYMENT": "prod"}
+    assert "deployment prod" in akit("run", akit.scenario(provider="azure"), env=env).stderr
+    akit("providers", "check", "azure:other", env=env)
+    assert "/deployments/other/" in server.calls[1].path
+
+
 def test_one_provider_may_judge_another_and_a_lost_seed_is_noted(akit, server, origin):
     server.script = lambda call: whole(CONVERSE) if "converse" in call.path else grade(1)
     env = {"AWS_BEARER_TOKEN_BEDROCK": "token", "AWS_REGION": "eu-west-1", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": origin}

@@ -62,5 +62,10 @@ class Model(Struct, frozen=True, kw_only=True):
         scheme, separator, rest = self.base_url.partition("?")[0].partition("://")
         return scheme + separator + rest.rpartition("@")[2]
 
+    @property
+    def place(self) -> str:
+        """Where calls go, for people to read."""
+        return f"{self.endpoint}, deployment {self.deployment}" if self.deployment else self.endpoint
+
     def __repr__(self) -> str:
         return f"Model({self.label})"

@@ -97,11 +97,11 @@ class Attempt:
         send, conversation, calls = self._sources.fleet.targets[model], None, []
         for turn, key, kept in zip(turns, keys, saved if all(saved) else [None] * len(turns), strict=True):
             reply = kept or await send(replace(turn, continues=conversation), self.cast.timeout_s, self.cast.retries)
+            conversation, reply = reply.conversation, replace(reply, conversation=None)  # an id may be a session's key
             replies.append(reply)
             calls.append((model, key, reply))
             if reply.why_unanswered:
                 return reply
-            conversation = reply.conversation
         self.calls += calls
         return reply
 

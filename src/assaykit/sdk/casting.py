@@ -66,7 +66,7 @@ class Casting:
             )
         else:
             model = self._resolve(choices, suite, "target")
-        self.models[ModelInfo(model.label, "target", model.endpoint, model.price, is_app=bool(model.app))] = None
+        self.models[ModelInfo(model.label, "target", model.place, model.price, is_app=bool(model.app))] = None
         return model
 
     def _application(self, suite: Suite) -> Model:
@@ -94,7 +94,7 @@ class Casting:
                 model = self._embedder(own, suite, target, need.optional)
             if model:
                 helpers[need] = model
-                self.models[ModelInfo(model.label, need.role, model.endpoint, model.price, model == target)] = None
+                self.models[ModelInfo(model.label, need.role, model.place, model.price, model == target)] = None
         timeout_ms = self._options.timeout_ms or case.timeout_ms
         retries = case.retries if self._options.retries is None else self._options.retries
         return Cast(suite.name, target, helpers, functions, timeout_ms and timeout_ms / 1000, retries)

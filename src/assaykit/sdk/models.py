@@ -1,7 +1,10 @@
 """Decides which model each name means, how to reach it, and where every value came from."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
 from assaykit.core.model import Model, Price, Rates
@@ -86,7 +89,7 @@ class Resolver:
         settings = self.settings_of(provider, overrides, routed=named == ROUTER)
         preset, deployment = PROVIDERS[provider], settings.deployment(embeds)
         # ArtemisKit's deployment stands for the model under test, whatever that is called. Other names are deployments.
-        if names and (role == "judge" or self._project.is_bare):
+        if names and (role in ("judge", "probe") or self._project.is_bare):
             deployment = Found(None, "")
         names += [deployment, Found(preset.embedding_model if embeds else preset.chat_model, "default")]
         name, name_source = next((found for found in names if found.value is not None), (None, ""))
@@ -107,9 +110,18 @@ class Resolver:
         configs = self._configs(provider, overrides)
         for config, source in self._configs(ROUTER, overrides):
             # The router's key goes only to the provider that it was written for.
-            if known_name(config.underlying_provider or (provider if routed else "")) == provider:
-                configs.insert(0 if routed else len(configs), (config, source))
+            if known_name(config.underlying_provider or (provider if routed else "")) != provider:
+                continue
+            if not (config.underlying_provider or config.base_url or self._router_key_is_for(provider, source)):
+                config = replace(config, api_key=None)
+            configs.insert(0 if routed else len(configs), (config, source))
         return Settings(provider, configs, self._project.environment)
+
+    def _router_key_is_for(self, provider: str, source: str) -> bool:
+        """With no `underlyingProvider`, the model beside the key says whose it is, and a provider's own key wins."""
+        beside = split_model(self._project.config.model or "")[0] if source == self._project.config_source else None
+        has_own = any(os.environ.get(name) for name in PROVIDERS[provider].keys)
+        return beside == provider or (beside is None and (provider == DEFAULT_PROVIDER or not has_own))
 
     def record(self, name: str, value: str | float | None, source: str, scope: str) -> None:
         self.settings[Setting(name, value, source, scope)] = None

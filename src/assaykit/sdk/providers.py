@@ -63,11 +63,9 @@ async def probe(name: str, config: str | None = None) -> Probe:
         if known_name(name) in PROVIDERS
         else Choice(None, name, "the command line")
     )
-    model = resolver.resolve([choice, resolver.config_choice._replace(model=None)], _NO_OVERRIDES, "target", "")
+    model = resolver.resolve([choice, resolver.config_choice._replace(model=None)], _NO_OVERRIDES, "probe", "")
     reply, failure = await _call(model)
-    return Probe(
-        *Scrubber(resolver.secrets | project.environment.secrets)((model.label, model.endpoint, reply, failure))
-    )
+    return Probe(*Scrubber(resolver.secrets | project.environment.secrets)((model.label, model.place, reply, failure)))
 
 
 async def _call(model: Model) -> tuple[Reply | None, str | None]:

@@ -20,6 +20,8 @@ _UNKNOWN_MODEL = (
     r'model \S+ (does not exist|not found)|"message":\s*"model: |models/\S+ is not found'
 )
 _FILTERED = r'"(content_filter|content_policy_violation|invalid_prompt)"|"flagged_input"'
+# Some servers quote the request in an error, and a prompt may talk about keys or quotas.
+_ECHOES = re.compile(r'"(?:input|prompt|content|text)":\s*"(?:\\.|[^"\\])*+"')
 _THROTTLED = r"(?i)rate_limit|RESOURCE_EXHAUSTED|throttling|\"code\":\s*429"
 
 
@@ -34,7 +36,7 @@ class Rejected(CallError):
 def of_provider(model: Model, response: Response, body: str, has_answered: bool) -> CallFault:
     """For a failing status, or for an error that arrived inside a 200."""
     status, said = response.status, described(response.status, body)
-    clues = f"{response.get_header('x-amzn-errortype') or ''} {body}"
+    clues = f"{response.get_header('x-amzn-errortype') or ''} {_ECHOES.sub('', body)}" if status != 422 else ""
     if status == 401 or re.search(_BAD_KEY, clues):
         key = f"the API key from {model.key_source}" if model.api_key else "the call's credentials"
         return Unusable(f"{model.endpoint} refused {key}. {said}", 401)

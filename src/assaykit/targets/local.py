@@ -9,13 +9,13 @@ from typing import Any
 
 import msgspec
 
-from assaykit.core.conversation import Message, Reply, Request, Stop
+from assaykit.core.conversation import Message, Reply, Request
 from assaykit.core.errors import AssayError, CallError, Unsupported
+from assaykit.targets.endings import STOPS
 from assaykit.targets.wire.draft import Draft, StreamedDraft, usage
 
 DEFAULT_MAX_TOKENS = 1024  # a small model may otherwise ramble until its context is full
 _MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.safetensors", "merges.txt"]
-_STOPS: dict[str | None, Stop] = {"length": "length", "tool_calls": "tool_calls"}
 
 
 class LocalModel:
@@ -73,7 +73,7 @@ class LocalModel:
                 raise CallError(f"the local model failed: {error}") from None
         if finish in (None, "error", "canceled"):
             raise CallError("the local model stopped in mid-reply")
-        draft.stop = _STOPS.get(finish, "done")
+        draft.stop = STOPS.get(finish, "done")
         return draft.reply()
 
     def _request(self, request: Request) -> Any:

@@ -1,5 +1,6 @@
 """A model behind HTTP. Sending, streaming and failing are written here once, for every protocol."""
 
+import asyncio
 from typing import Any
 
 import msgspec
@@ -8,11 +9,13 @@ from assaykit.core.conversation import Reply, Request, Usage
 from assaykit.core.errors import CallError, CallFault, Transient, Unanswered, Unusable
 from assaykit.core.json import decode_json
 from assaykit.targets.failures import Filtered, Rejected, described, of_provider
-from assaykit.targets.transport import Client, Response
+from assaykit.targets.framing import Event
+from assaykit.targets.transport import Client, ConnectionFault, Response
 from assaykit.targets.wire.base import BrokeOff, Json, Wire
 from assaykit.targets.wire.draft import Draft, StreamedDraft
 
 _DOCUMENT = msgspec.json.Decoder(Json)
+_LINGER_S = 0.25  # reading to the end lets the connection be used again
 _MISSHAPEN = (msgspec.DecodeError, RecursionError, LookupError, TypeError, AttributeError)
 
 
@@ -89,19 +92,30 @@ class RemoteModel(_Connection):
             if response.status >= 300 or (response.get_header("content-type") or "").startswith("application/json"):
                 return self._whole(wire, response, b"".join([chunk async for chunk in chunks]), draft)
 
-            def read(events: list[tuple[str, bytes]]) -> None:
+            def read(events: list[Event]) -> None:
                 for name, data in events:
                     try:
-                        if data != b"[DONE]":
+                        if name == "error":
+                            raise BrokeOff(data.decode(errors="replace"))
+                        if data == b"[DONE]":
+                            wire.read_done(draft)
+                        else:
                             wire.read_event(name, _parsed(data), draft)
-                        elif draft.stop is None:
-                            draft.stop = "tool_calls"  # which ends the reply without vouching for an empty one
                     except (BrokeOff, *_MISSHAPEN) as error:
                         raise self._failure(response, data, error) from None
 
-            async for chunk in chunks:
-                read(framing.feed(chunk))
-            read(framing.end())
+            # Once the reply is whole, a connection that lingers or breaks must not cost it.
+            is_whole = False
+            try:
+                async with asyncio.timeout(None) as linger:
+                    async for chunk in chunks:
+                        read(framing.feed(chunk))
+                        if not is_whole and (is_whole := bool(draft.stop and (draft.usage or draft.closed))):
+                            linger.reschedule(asyncio.get_running_loop().time() + _LINGER_S)
+                read(framing.end())
+            except (TimeoutError, ConnectionFault):
+                if not is_whole:
+                    raise
         if draft.stop is None:
             raise Unanswered("the stream ended before the reply did")
         self._has_answered = True
@@ -141,7 +155,7 @@ class RemoteEmbedder(_Connection):
 
 def _parsed(content: Any) -> Json:
     document = decode_json(_DOCUMENT, content)
-    if document.get("error") or document.get("type") == "error":
+    if document.get("error") or document.get("type") == "error" or document.get("object") == "error":
         raise BrokeOff(document.get("error") or document)
     return document
 

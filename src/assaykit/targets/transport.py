@@ -17,6 +17,8 @@ from pyreqwest.response import Response as Response
 from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable
 from assaykit.core.version import VERSION
 
+ConnectionFault = DetailedPyreqwestError  # as reading a chunk raises it, before `stream` explains it
+
 
 class Client:
     """Raises only for failures of the connection; a status is the caller's to judge.
@@ -77,7 +79,7 @@ class Client:
         cause = _cause(error)
         if isinstance(error, BuilderError) or not isinstance(error, DetailedPyreqwestError):
             return CallError(f"cannot make the request to {self._place}: {cause}")
-        if not isinstance(error, ConnectError):
+        if not isinstance(error, ConnectError) or "closed before" in cause:  # the server had the request by then
             return Unanswered(f"the connection to {self._place} broke: {cause}")
         if "certificate" in cause.lower():
             return Unusable(f"{self._place} is not trusted ({cause}); set `caFile` or SSL_CERT_FILE")

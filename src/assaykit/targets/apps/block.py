@@ -92,12 +92,15 @@ def content_type(block: TargetBlock) -> str:
 
 
 def secrets_of(block: TargetBlock) -> set[str]:
-    """All that the environment puts in a header, and whatever else has a credential's name or place."""
+    """All that the environment puts in a header or a query, and whatever else has a credential's name or place."""
     headers = block.headers or {}
-    names = [name for value in headers.values() for name, _ in VARIABLE.findall(value)]
+    references = [reference for value in headers.values() for reference in VARIABLE.findall(value)]
+    references += VARIABLE.findall((block.url or "").partition("?")[2])
     elsewhere = texts_in([getattr(block, key) for key in _TEMPLATES])
-    names += [name for text in elsewhere for name, _ in VARIABLE.findall(text) if names_a_secret(name)]
-    found = [os.environ.get(name, "").strip() for name in names]
+    references += [
+        reference for text in elsewhere for reference in VARIABLE.findall(text) if names_a_secret(reference[0])
+    ]
+    found = [(os.environ.get(name) or default).strip() for name, default in references]
     found += [value.split()[-1] for name, value in headers.items() if value.strip() and names_a_secret(name)]
     url = VARIABLE.sub(lambda reference: os.environ.get(reference[1], ""), block.url or "")
     found += re.findall(r"://(?:[^/:@]*:)?([^/]*)@", url)

@@ -17,7 +17,7 @@ from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.text import well_formed
 from assaykit.targets.apps.app import App, checked
 from assaykit.targets.apps.block import used_names
-from assaykit.targets.apps.reading import reply_from, required, steps_of, text_reply
+from assaykit.targets.apps.reading import answer_at, steps_of, text_reply
 from assaykit.targets.apps.template import PLACEHOLDER, Values, as_text, data_template, expanded, text_template
 
 MAX_OUTPUT_BYTES = 16 * 2**20
@@ -62,7 +62,7 @@ class CommandTarget(App):
             return text_reply(output.rstrip("\r\n"))
         if (document := parse_json(output)) is NOT_JSON:
             raise CallError("the command's output is not JSON, so `reply` cannot be found in it")
-        return reply_from(required(document, self._path))
+        return answer_at(document, self._path)
 
     async def _output(self, arguments: list[str], given: bytes) -> str:
         child = _Child()

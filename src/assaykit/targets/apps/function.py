@@ -10,7 +10,7 @@ from assaykit.core.errors import AssayError, CallError, CallFault, Unusable
 from assaykit.core.settings import TargetBlock
 from assaykit.targets.apps.block import NAMES
 from assaykit.targets.apps.hosting import Hosted, in_thread
-from assaykit.targets.apps.reading import message_text, reply_from, required, steps_of
+from assaykit.targets.apps.reading import answer_at, message_text, refuse_error, steps_of
 from assaykit.targets.apps.template import Values
 
 
@@ -38,6 +38,7 @@ class FunctionTarget(Hosted):
             takes = {"messages", "tools", *(["conversation"] if getattr(function, "stateful", False) else [])}
         else:
             self._positional, self._named = _binding(name, parameters)
+            self._optional = {each.name for each in parameters if each.default is not each.empty}
             takes = {*self._positional, *self._named.values()}
         super().__init__(block, name, frozenset(takes))
 
@@ -52,10 +53,15 @@ class FunctionTarget(Hosted):
         if self.takes_requests:
             call, passes = functools.partial(self.function, request), (CallError, Unusable)
         else:
-            named = {parameter: values[name] for parameter, name in self._named.items()}
+            # A value that the case does not set must not displace the function's own default.
+            named = {
+                parameter: values[name]
+                for parameter, name in self._named.items()
+                if values[name] not in (None, []) or parameter not in self._optional
+            }
             call = functools.partial(self.function, *[values[name] for name in self._positional], **named)
         result = await self.host(lambda: self._result(call), passes)
-        return reply_from(result if self._path is None else required(result, self._path))
+        return answer_at(result, self._path)
 
     async def _result(self, call: Callable[[], Any]) -> Any:
         result = call() if self._is_async else await in_thread(call)
@@ -69,6 +75,8 @@ class FunctionTarget(Hosted):
 
 
 def _joined(pieces: list[Any]) -> str | None:
+    for piece in pieces:
+        refuse_error(piece)
     texts = [piece if isinstance(piece, str) else message_text(piece) for piece in pieces]
     found = [text for text in texts if text is not None]
     return "".join(found) if found else None

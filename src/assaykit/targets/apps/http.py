@@ -14,8 +14,19 @@ from assaykit.core.errors import AssayError, CallError, CallFault, Unusable
 from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.targets.apps.app import App, checked
 from assaykit.targets.apps.block import content_type, used_names
-from assaykit.targets.apps.reading import at, contents, reply_from, required, steps_of, text_reply
-from assaykit.targets.apps.streaming import Stream, refuse_error
+from assaykit.targets.apps.reading import (
+    at,
+    contents,
+    ended,
+    ending_in,
+    is_page,
+    refuse_error,
+    reply_from,
+    required,
+    steps_of,
+    text_reply,
+)
+from assaykit.targets.apps.streaming import Stream
 from assaykit.targets.apps.template import Values, as_text, data_template, expanded, placeholders, text_template
 from assaykit.targets.failures import described, of_status
 from assaykit.targets.transport import Client, Response
@@ -78,6 +89,7 @@ class HttpTarget(App):
             text = str(content, "utf-8", "replace").removeprefix("\ufeff")
             document = parse_json(text)
             reply = self._read(response, text, document)
+            reply = ended(reply, ending_in(document)) if self._path != () else reply
             given_id = self._id_path and at(document, self._id_path)
         self._has_answered = True
         return self._with_id(reply, response, given_id, request.continues) if self.block.conversation else reply
@@ -92,7 +104,7 @@ class HttpTarget(App):
             raise CallError(f"the reply is a stream; set `stream: {'sse' if kind.startswith('text') else 'ndjson'}`")
         if not text.strip():
             raise CallError(f"the reply is empty (HTTP {response.status})")
-        if document is NOT_JSON and (self._path is not None or "json" in kind or _is_page(text)):
+        if document is NOT_JSON and (self._path is not None or "json" in kind or is_page(text)):
             raise CallError(f"the reply is not JSON. {described(response.status, text)}")
         if isinstance(document, dict | list | None):
             found = [value for path in _USUAL_PATHS if isinstance(value := at(document, steps_of(path)), str)]
@@ -104,7 +116,12 @@ class HttpTarget(App):
     def _with_id(self, reply: Reply, response: Response, given: Any, earlier: str | None) -> Reply:
         if self._id_header:
             given = response.get_header(self._id_header)
-            given = given.partition(";")[0] if given and self._id_header == "set-cookie" else given
+            if self._id_header == "set-cookie":
+                pairs = [
+                    *(earlier or "").split("; "),
+                    *(each.partition(";")[0] for each in response.get_header_all("set-cookie")),
+                ]
+                given = "; ".join({pair.partition("=")[0]: pair for pair in pairs if pair}.values())
         if not (found := as_text(given) or earlier):
             raise CallError(f"the reply has no conversation id at `{self.block.conversation}`")
         self._ids_are_numbers |= type(given) is int
@@ -121,10 +138,6 @@ class HttpTarget(App):
 def _public(url: str) -> str:
     """Without the parts that may hold a credential."""
     return re.sub(r"://[^/]*@", "://", url.partition("?")[0])
-
-
-def _is_page(text: str) -> bool:
-    return text.lstrip()[:14].lower().startswith(("<!doctype html", "<html"))
 
 
 def _url_part(text: str) -> str:

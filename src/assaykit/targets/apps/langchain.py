@@ -11,9 +11,10 @@ from assaykit.core.errors import AssayError, CallError
 from assaykit.core.settings import TargetBlock
 from assaykit.targets.apps.app import new_id
 from assaykit.targets.apps.hosting import Hosted, in_thread
-from assaykit.targets.apps.reading import contents, reply_from, required, steps_of, storable
+from assaykit.targets.apps.reading import Steps, contents, ended, ending_in, reply_from, required, steps_of, storable
 from assaykit.targets.apps.template import Values, data_template, placeholders
 
+_INTERRUPTED = "the agent stopped at an interrupt, before it answered"
 _ANSWER_KEYS = ("output", "answer", "result", "response")
 
 
@@ -38,6 +39,12 @@ class LangChainTarget(Hosted):
         self._input = data_template(template)
         self._path = None if block.reply is None else steps_of(block.reply)
         self._is_sync = False
+        # A pause that was compiled in leaves no mark on the result; only the saved state shows it.
+        self._may_pause = any(getattr(runnable, f"interrupt_{when}_nodes", None) for when in ("before", "after"))
+        if self._may_pause and not getattr(runnable, "checkpointer", None):
+            raise AssayError(
+                f"`{name}` can pause but has no checkpointer, so a pause could pass for an answer; add one"
+            )
 
     async def answer(self, request: Request, values: Values) -> Reply:
         from assaykit.targets.apps.tracer import Tracer
@@ -60,17 +67,28 @@ class LangChainTarget(Hosted):
                     self._is_sync, thread = True, new_id()
             return await in_thread(lambda: self._runnable.invoke(given, config()))
 
+        async def is_paused() -> Any:
+            if self._is_sync:
+                return (await in_thread(lambda: self._runnable.get_state(config()))).next
+            return (await self._runnable.aget_state(config())).next
+
         try:
-            reply = reply_from(self._answer_in(await self.host(invoke), given))
+            result = await self.host(invoke)
+            if self._may_pause and await self.host(is_paused):
+                raise CallError(_INTERRUPTED)
+            reply = reply_from(self._answer_in(result, given, tracer.written if request.continues else None))
+            if not (reply.text or "").strip() or isinstance(result, str):  # an output parser drops how the model ended
+                reply = ended(reply, ending_in(tracer.last_ending))
         except CallError as error:
             raise Crash(str(error), storable(Reply(None, steps=tracer.steps, usage=tracer.usage))) from None
         return replace(reply, steps=tracer.steps, usage=tracer.usage, conversation=thread if self.stateful else None)
 
-    def _answer_in(self, result: Any, given: Any) -> Any:
+    def _answer_in(self, result: Any, given: Any, written: set[str] | None) -> Any:
+        """`written` is given on a later turn, when the state may still hold an earlier turn's answer."""
         if isinstance(result, Mapping) and result.get("__interrupt__"):
-            raise CallError("the agent stopped at an interrupt, before it answered")
+            raise CallError(_INTERRUPTED)
         if self._path is not None:
-            return required(result, self._path)
+            return self._fresh(result, self._path, written)
         if not isinstance(result, Mapping) or result.get("messages"):
             return result
         # A state, or a chain that passes its input through, holds the prompt, which must not be graded as the answer.
@@ -80,7 +98,12 @@ class LangChainTarget(Hosted):
         keys = [key for key in _ANSWER_KEYS if key in result and not (isinstance(given, dict) and key in given)]
         if len(keys) != 1:
             raise CallError(f"set `reply` to the key of the result that holds the answer; {contents(result)}")
-        return required(result, (keys[0],))
+        return self._fresh(result, (keys[0],), written)
+
+    def _fresh(self, result: Any, path: Steps, written: set[str] | None) -> Any:
+        if written is not None and path and is_a(self._runnable, "langgraph", "Pregel") and path[0] not in written:
+            raise CallError(f"this turn did not set `{path[0]}`, which still holds an earlier turn's answer")
+        return required(result, path)
 
 
 def _usual_input(runnable: Any, name: str) -> Any:

@@ -5,15 +5,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from assaykit.core.conversation import Reply, Stop, ToolCall
-from assaykit.core.errors import CallError
+from assaykit.core.errors import CallError, Transient
 from assaykit.core.text import well_formed
+from assaykit.targets.apps.template import as_text
+from assaykit.targets.endings import STOPS, is_fault
+from assaykit.targets.failures import described
 from assaykit.targets.reasoning import split_reasoning
 
 PATH = re.compile(r"\$|(\$\.?)?([^.\[\]\s*]+|\[-?\d+\])(\.[^.\[\]*]+|\[-?\d+\])*")
 Steps = tuple[str, ...]
-_STOPS: dict[str, Stop] = {"length": "length", "max_tokens": "length", "content_filter": "filtered"}
+_ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
+_FAILURE_KINDS = ("error", "response.failed", "response.incomplete")
 
 
 def steps_of(path: str) -> Steps:
@@ -47,6 +52,49 @@ def contents(value: Any) -> str:
     if isinstance(value, Mapping) and value:
         return f"its keys are {', '.join(map(str, list(value)[:20]))}"
     return "it is empty" if not value else f"it is a {type(value).__name__}"
+
+
+def kinds_of(document: Any) -> tuple[Any, ...]:
+    return (document.get("type"), document.get("event"), document.get("object")) if isinstance(document, dict) else ()
+
+
+def refuse_error(document: Any) -> None:
+    """For an error that arrived as if it were an answer."""
+    if isinstance(document, dict) and (
+        document.get("error") or any(kind in _FAILURE_KINDS for kind in kinds_of(document))
+    ):
+        raise Transient(f"the target reported an error. {described(200, as_text(document))}")
+
+
+def ending_in(document: Any) -> Stop | None:
+    """`length` or `filtered`, if an application passes on its model's word for that. Raises if it broke off."""
+    if not isinstance(document, dict):
+        return None
+    inner = document.get("choices") or document.get("candidates") or [document.get("delta")]
+    for holder in (document, inner[0] if isinstance(inner, list) else None):
+        words = [str(holder[key]).lower() for key in holder.keys() & _ENDING_KEYS] if isinstance(holder, dict) else []
+        for word in words:
+            if (stop := STOPS.get(word)) and stop not in ("done", "tool_calls"):
+                return stop
+            if is_fault(word):
+                raise Transient(f"the target's model failed in mid-reply: {word}")
+    return None
+
+
+def ended(reply: Reply, stop: Stop | None) -> Reply:
+    return replace(reply, stop=stop) if stop else reply
+
+
+def is_page(text: str) -> bool:
+    return text.lstrip()[:14].lower().startswith(("<!doctype html", "<html"))
+
+
+def answer_at(result: Any, path: Steps | None) -> Reply:
+    """The reply in what code gave back. With the path `$`, even an `error` key is part of the answer."""
+    if path != ():
+        refuse_error(result)
+    reply = reply_from(result if path is None else required(result, path))
+    return ended(reply, ending_in(result)) if path else reply
 
 
 def text_reply(text: str) -> Reply:
@@ -124,11 +172,12 @@ def _of_message(message: Any) -> Reply:
     text = message_text(message)
     reply = Reply(None) if text is None else text_reply(text)
     calls = tuple(map(_tool_call, at(message, ("tool_calls",)) or ()))
-    ending = next(
-        filter(None, (at(message, ("response_metadata", key)) for key in ("finish_reason", "stop_reason"))), ""
-    )
-    stop = _STOPS.get(str(ending).lower(), "tool_calls" if calls else "done")
-    return Reply(reply.text, stop, reply.reasoning, calls)
+    if role == "tool" and at(message, ("status",)) == "error":
+        raise CallError(f"the target gave no answer: it ended on a tool's error: {text}")
+    if not text and at(message, ("invalid_tool_calls",)):
+        raise CallError("the target gave no answer: its last message holds only a malformed tool call")
+    reply = Reply(reply.text, "tool_calls" if calls else "done", reply.reasoning, calls)
+    return ended(reply, ending_in(at(message, ("response_metadata",))))
 
 
 def _tool_call(call: Any) -> ToolCall:

@@ -7,11 +7,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from assaykit.core.conversation import Delta, Reply
+from assaykit.core.conversation import Delta, Reply, Stop
 from assaykit.core.errors import CallError, Transient, Unanswered
 from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.settings import TargetBlock
-from assaykit.targets.apps.reading import Steps, at, contents, steps_of, text_reply
+from assaykit.targets.apps.reading import (
+    Steps,
+    at,
+    contents,
+    ending_in,
+    is_page,
+    kinds_of,
+    refuse_error,
+    steps_of,
+    text_reply,
+)
 from assaykit.targets.apps.template import as_text
 from assaykit.targets.failures import described
 from assaykit.targets.framing import Lines, ServerSentEvents
@@ -19,16 +29,6 @@ from assaykit.targets.framing import Lines, ServerSentEvents
 MAX_CHARACTERS = 16 * 2**20
 _USUAL_ENDINGS = ("done", "end", "message_stop", "response.completed")
 _IDLE_EVENTS = ("ping", "heartbeat", "keepalive")
-
-
-def refuse_error(document: Any) -> None:
-    """For an error that arrived with a successful status."""
-    if isinstance(document, dict) and (document.get("error") or "error" in _kinds(document)):
-        raise Transient(f"the target reported an error. {described(200, as_text(document))}")
-
-
-def _kinds(document: Any) -> tuple[Any, ...]:
-    return (document.get("type"), document.get("event")) if isinstance(document, dict) else ()
 
 
 class Stream:
@@ -49,15 +49,16 @@ class Stream:
         self._done_path = steps_of(block.done or "done")
         self._pieces: list[str] = []
         self._size = 0
+        self._stop: Stop = "done"
         self._first_token_ms: float | None = None
 
     async def read(self, chunks: AsyncIterator[bytes]) -> Reply:
         await (self._read_text(chunks) if self._block.stream == "text" else self._read_events(chunks))
-        if not self._pieces:
+        if not self._pieces and self._stop == "done":
             raise CallError(
                 f"the stream held nothing at `{self._block.reply}`" if self._path else "the stream was empty"
             )
-        return replace(text_reply("".join(self._pieces)), first_token_ms=self._first_token_ms)
+        return replace(text_reply("".join(self._pieces)), stop=self._stop, first_token_ms=self._first_token_ms)
 
     async def _read_text(self, chunks: AsyncIterator[bytes]) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -65,6 +66,10 @@ class Stream:
             self._add(decoder.decode(chunk))
         if decoder.decode(b"", final=True):
             raise Unanswered("the stream was cut short, in mid-character")
+        whole = "".join(self._pieces)
+        refuse_error(parse_json(whole))
+        if is_page(whole) or whole.startswith(("data:", "event:")):
+            raise CallError(f"the reply is a web page or a stream of events, not plain text. {described(200, whole)}")
 
     async def _read_events(self, chunks: AsyncIterator[bytes]) -> None:
         is_sse = self._block.stream == "sse"
@@ -90,11 +95,12 @@ class Stream:
             return True
         document = parse_json(text)
         refuse_error(document)
+        self._stop = ending_in(document) or self._stop
         if self._id_path and (found := at(document, self._id_path)) is not None:
             self.conversation = found
         endings = (done,) if done else _USUAL_ENDINGS
         # An event that is named as the end may repeat the whole answer.
-        if any(kind in endings for kind in (name, *_kinds(document))):
+        if any(kind in endings for kind in (name, *kinds_of(document))):
             if not self._pieces and self._path:
                 self._add(as_text(at(document, self._path)))
             return True

@@ -28,6 +28,9 @@ class Tracer(BaseCallbackHandler):
         self._within: dict[UUID | None, UUID | None] = {}  # for each run, the step that it is part of
         self._outline: dict[UUID | None, tuple[int, ...]] = {None: ()}  # numbers steps as 1, 1.2, 1.3, 4
         self._counts: list[Any] = []
+        self._root: UUID | None = None
+        self.written: set[str] = set()  # the keys of a graph's state that this run's nodes set
+        self.last_ending: dict[str, Any] = {}  # what the last model call said of its end
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -44,6 +47,7 @@ class Tracer(BaseCallbackHandler):
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **details: Any
     ) -> None:
+        self._root = run_id if parent_run_id is None else self._root
         within = self._within[run_id] = self._within.get(parent_run_id)
         name, metadata = details.get("name"), details.get("metadata") or {}
         # A compiled graph is called LangGraph unless it has a name, which `create_agent` also puts in the metadata.
@@ -77,7 +81,10 @@ class Tracer(BaseCallbackHandler):
         failed = hasattr(output, "tool_call_id") and at(output, ("status",)) == "error"
         self._end(run_id, **{"error" if failed else "output": _text(output)})
 
-    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any) -> None:
+        if parent_run_id == self._root:
+            update = outputs if isinstance(outputs, dict) else getattr(outputs, "update", outputs)
+            self.written |= set(update if isinstance(update, dict) else getattr(update, "__dict__", ()))
         if run_id in self._steps:
             self._end(run_id, output=_text(outputs))
 
@@ -88,6 +95,8 @@ class Tracer(BaseCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, **_: Any) -> None:
         self._counts.append(at(response.generations, ("0", "0", "message", "usage_metadata")))
+        first = at(response.generations, ("0", "0"))
+        self.last_ending = (at(first, ("generation_info",)) or {}) | (at(first, ("message", "response_metadata")) or {})
 
     def _is_tool_of(self, step: UUID, parent: UUID) -> bool:
         """Whether a graph that starts now is the body of `step`, and so not a step of its own."""

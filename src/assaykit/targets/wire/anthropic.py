@@ -1,8 +1,7 @@
 """Anthropic Messages."""
 
-from assaykit.core.conversation import Message, Request, Stop
+from assaykit.core.conversation import Message, Request
 from assaykit.targets.wire.base import (
-    BrokeOff,
     Json,
     Wire,
     arguments_of,
@@ -10,6 +9,7 @@ from assaykit.targets.wire.base import (
     given,
     inline_image,
     parameters_of,
+    stop_of,
     system_text,
     turns,
     unsealed,
@@ -19,12 +19,6 @@ from assaykit.targets.wire.draft import Draft, count, usage
 DEFAULT_MAX_TOKENS = 8192  # the protocol has no default
 _VERSION = "2026-10-21"
 _VERSION_WITH_SAMPLING = "2023-06-01"  # the current one refuses temperature and top_p
-_STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("end_turn", "stop_sequence"), "done"),
-    **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
-    "tool_use": "tool_calls",
-    "refusal": "filtered",  # a classifier's doing: a model that declines in its own words ends its turn
-}
 _UNSUPPORTED_KEYWORDS = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "maxItems"),
 )
@@ -111,9 +105,7 @@ def _start(block: Json, draft: Draft) -> None:
 
 
 def _finish(reason: str | None, counts: Json | None, draft: Draft) -> None:
-    if reason and reason not in _STOPS:  # such as pause_turn or schema_enforcement_failed
-        raise BrokeOff(reason)
-    draft.stop = _STOPS.get(reason or "")
+    draft.stop = stop_of(reason) if reason else None
     fresh = count(counts, "input_tokens")
     cached, written = count(counts, "cache_read_input_tokens") or 0, count(counts, "cache_creation_input_tokens") or 0
     thinking = count(counts, "output_tokens_details", "thinking_tokens")

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
-from assaykit.core.conversation import Message, Request, Tool, ToolCall
+from assaykit.core.conversation import Message, Request, Stop, Tool, ToolCall
 from assaykit.core.errors import Unsupported
 from assaykit.core.json import parse_json
 from assaykit.core.model import Model
+from assaykit.targets.endings import STOPS
 from assaykit.targets.framing import Framing, ServerSentEvents
 from assaykit.targets.wire.draft import Draft
 
@@ -49,6 +50,10 @@ class Wire:
     def read_event(self, name: str, event: Json, draft: Draft) -> None:
         self.read(event, draft)
 
+    def read_done(self, draft: Draft) -> None:
+        """For a `[DONE]` event, which proxies add to protocols that have their own ending."""
+        draft.closed = True
+
     def embedding_calls(self, texts: Sequence[str]) -> list[tuple[str, Json]]:
         """The URL and body of each request that `texts` take."""
         raise Unsupported(f"{self.model.provider} has no embeddings")
@@ -85,6 +90,13 @@ class Wire:
         base, _, own = self.model.base_url.partition("?")
         query = "&".join(filter(None, [query, own]))
         return base.rstrip("/") + path + (f"?{query}" if query else "")
+
+
+def stop_of(word: str) -> Stop:
+    """For protocols with a fixed list of endings, where any other, such as `malformed_tool_use`, disowns the reply."""
+    if word.lower() not in STOPS:
+        raise BrokeOff(word)
+    return STOPS[word.lower()]
 
 
 def given(**fields: Any) -> Json:

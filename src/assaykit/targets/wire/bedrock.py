@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from assaykit.core.conversation import Message, Request, Stop
+from assaykit.core.conversation import Message, Request
 from assaykit.core.errors import Unsupported
 from assaykit.core.model import Model
 from assaykit.targets.framing import AwsEventStream
@@ -19,18 +19,13 @@ from assaykit.targets.wire.base import (
     given,
     parameters_of,
     require_inline,
+    stop_of,
     system_text,
     turns,
     unsealed,
 )
 from assaykit.targets.wire.draft import Draft, count, usage
 
-_STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("end_turn", "stop_sequence"), "done"),
-    **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
-    **dict.fromkeys(("guardrail_intervened", "content_filtered"), "filtered"),
-    "tool_use": "tool_calls",
-}
 _MOST_COHERE_TEXTS = 96
 
 
@@ -134,9 +129,7 @@ def _think(index: int, piece: Json, draft: Draft) -> None:
 
 def _finish(document: Json, draft: Draft) -> None:
     if reason := document.get("stopReason"):
-        if reason not in _STOPS:  # such as malformed_model_output
-            raise BrokeOff(reason)
-        draft.stop = _STOPS[reason]
+        draft.stop = stop_of(reason)
     if (fresh := count(counts := document.get("usage"), "inputTokens")) is not None:
         cached, written = count(counts, "cacheReadInputTokens") or 0, count(counts, "cacheWriteInputTokens") or 0
         draft.usage = usage(fresh + cached + written, count(counts, "outputTokens"), cached, written)

@@ -4,17 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from assaykit.core.conversation import Message, Request, Stop, Usage
+from assaykit.core.conversation import Message, Request, Usage
 from assaykit.core.model import Model
+from assaykit.targets.endings import STOPS, is_fault
 from assaykit.targets.wire.base import BrokeOff, Json, Vectors, Wire, given, is_strict
 from assaykit.targets.wire.draft import Draft, count, usage
 
-_STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("stop", "eos", "end_turn", "stop_sequence"), "done"),
-    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
-    **dict.fromkeys(("content_filter", "safety", "recitation", "prohibited_content"), "filtered"),
-}
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _MOST_TEXTS = 2048
 
 
@@ -114,11 +109,15 @@ class Chat(OpenAiWire):
             self._read_choice(choice, choice.get("delta") or {}, draft)
         draft.usage = self._usage(event.get("usage")) or draft.usage
 
+    def read_done(self, draft: Draft) -> None:
+        # Some servers give no finish reason. This ends the reply without vouching for an empty one.
+        draft.closed, draft.stop = True, draft.stop or "tool_calls"
+
     def _read_choice(self, choice: Json, message: Json, draft: Draft) -> None:
         if finish := choice.get("finish_reason"):
             # An unknown reason ends the reply, but only a known one can vouch for an empty answer.
-            draft.stop = _STOPS.get(finish := finish.lower(), "tool_calls")
-        if finish in _BROKEN_OFF or choice.get("error"):
+            draft.stop = STOPS.get(finish := finish.lower(), "tool_calls")
+        if (finish and finish not in STOPS and is_fault(finish)) or choice.get("error"):
             raise BrokeOff(choice.get("error") or finish)
         if reasoning := message.get("reasoning_content") or message.get("reasoning"):
             draft.think(reasoning)

@@ -15,6 +15,7 @@ INVENTED_ID = "call_"  # starts the id of a tool call whose provider gave it non
 class Draft:
     # Defaults stand on the class, so that a plain reply sets only what it has.
     stop: Stop | None = None  # None until the provider says that the reply has ended
+    closed = False  # the stream has said that no event follows
     refused = False
     conversation: str | None = None
     sealed: Any = None

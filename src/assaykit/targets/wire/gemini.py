@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from assaykit.core.conversation import Message, Request, Stop
+from assaykit.core.conversation import Message, Request
 from assaykit.targets.wire.base import (
-    BrokeOff,
     Json,
     Vectors,
     Wire,
     arguments_of,
     given,
     inline_image,
+    stop_of,
     system_text,
     tool_name,
     turns,
@@ -22,12 +22,6 @@ from assaykit.targets.wire.base import (
 )
 from assaykit.targets.wire.draft import INVENTED_ID, Draft, count, usage
 
-_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "LANGUAGE")
-_STOPS: dict[str, Stop] = {
-    "STOP": "done",
-    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
-    **dict.fromkeys((*_FILTERS, "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), "filtered"),
-}
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _MOST_TEXTS = 100
 
@@ -82,9 +76,7 @@ class Gemini(Wire):
                 else:
                     (draft.think if part.get("thought") else draft.say)(part.get("text"))
             if reason := candidate.get("finishReason"):
-                if reason not in _STOPS:  # such as MALFORMED_FUNCTION_CALL
-                    raise BrokeOff(reason)
-                draft.stop = _STOPS[reason]
+                draft.stop = stop_of(reason)
         if counts := event.get("usageMetadata"):
             thoughts = count(counts, "thoughtsTokenCount") or 0
             written = (count(counts, "candidatesTokenCount") or 0) + thoughts

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from assaykit.core.conversation import Message, Request
 from assaykit.core.errors import Unsupported
 from assaykit.targets.framing import Lines
-from assaykit.targets.wire.base import BrokeOff, Json, Vectors, Wire, arguments_of, given, require_inline, tool_name
+from assaykit.targets.wire.base import (
+    BrokeOff,
+    Json,
+    Vectors,
+    Wire,
+    arguments_of,
+    given,
+    require_inline,
+    stop_of,
+    tool_name,
+)
 from assaykit.targets.wire.draft import Draft, count, usage
 
 
@@ -50,9 +60,7 @@ class Ollama(Wire):
         for call in message.get("tool_calls") or ():
             draft.call(None, call.get("id"), call["function"]["name"], call["function"].get("arguments"))
         if event.get("done"):
-            if (reason := event.get("done_reason") or "stop") not in ("stop", "length"):
-                raise BrokeOff(reason)
-            draft.stop = "length" if reason == "length" else "done"
+            draft.stop = stop_of(event.get("done_reason") or "stop")
             draft.usage = usage(count(event, "prompt_eval_count"), count(event, "eval_count"))
 
     def embedding_calls(self, texts: Sequence[str]) -> list[tuple[str, Json]]:
