@@ -114,6 +114,13 @@ def test_a_hang_up_is_not_a_dead_endpoint(akit, server):
     assert (run["counts"]["error"], "40 calls that gave no reply" in run["notes"][0]) == (40, True)
 
 
+def test_each_call_has_its_own_time_out(akit, server):
+    server.script = lambda call: time.sleep(1.5) or "hello"
+    cases = [case(f"c{index}", timeout=timeout, retries=0) for index, timeout in enumerate([30_000, 600, 200, 20_000])]
+    trials = akit.run(akit.scenario(*cases))["trials"]
+    assert [trial["status"] for trial in trials] == ["pass", "error", "error", "pass"]
+
+
 def test_a_time_out_is_an_error(akit, server):
     server.script = lambda _: server.hang()
     run = akit.run(akit.scenario(case(timeout=100, retries=0)))

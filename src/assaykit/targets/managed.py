@@ -13,6 +13,7 @@ from assaykit.core.model import Model, cost_of
 from assaykit.targets.meter import Meter
 from assaykit.targets.pacer import backoff
 from assaykit.targets.throttle import CEILING, Throttle
+from assaykit.targets.watchdog import Deadline, Watchdog
 
 PATIENCE_S = 120  # a per-minute limit has lifted by then; anything longer is better resumed later
 MOST_UNREACHABLE = 25  # calls in a row, each with its retries
@@ -45,6 +46,7 @@ class Managed:
         self._meter = meter
         self._cap = cap
         self._unreachable = 0
+        self._watchdog = Watchdog()
 
     @property
     def notes(self) -> list[str]:
@@ -78,7 +80,7 @@ class Managed:
                 meter.admit()
                 meter.in_flight += 1
                 flying, sent_at = True, time.monotonic()
-                async with asyncio.timeout(timeout_s):
+                with Deadline(self._watchdog, sent_at + timeout_s):
                     reply = await self._target(request)
                 latency_s = time.monotonic() - sent_at
                 throttle.answered(level, sent_at, latency_s, timeout_s)
