@@ -97,7 +97,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        sent = self.rfile.read(int(self.headers["content-length"] or 0))
+        body = json.loads(sent) if "json" in (self.headers["content-type"] or "") else {"raw": sent.decode()}
         call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         with server.lock:
             server.calls.append(call)
@@ -117,6 +118,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(each))
         self.end_headers()
         self.wfile.write(content)
+
+    do_GET = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass

@@ -192,3 +192,24 @@ def test_resuming_replays_only_a_whole_conversation(akit, server, stalls_at, app
         process.communicate(timeout=20)
     assert akit.trial("--resume", "latest")["output"] == "x+x"
     assert len(server.prompts) == app_calls
+
+
+@pytest.mark.parametrize(
+    ("query", "block", "path", "body"),
+    [
+        ("?q={{prompt}}", {}, "/v1?q=a%26b%3D%C3%A9%20%23", ""),
+        (
+            "",
+            {"headers": {"Content-Type": "application/x-www-form-urlencoded"}, "body": {"q": "{{prompt}}"}},
+            "/v1",
+            "q=a%26b%3D%C3%A9+%23",
+        ),
+        ("", {"headers": {"Content-Type": "text/plain"}, "body": "{{prompt}}"}, "/v1", "a&b=é #"),
+    ],
+)
+def test_queries_forms_and_plain_bodies_are_encoded(akit, server, query, block, path, body):
+    server.script = lambda _: Response({"reply": "hello"})
+    assert akit.run(akit.scenario(case(prompt="a&b=é #"), target={"url": server.url + query, **block}, model=None))[
+        "passed"
+    ]
+    assert (server.calls[0].path, server.calls[0].body) == (path, {"raw": body})
