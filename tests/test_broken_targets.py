@@ -118,3 +118,10 @@ def test_every_cookie_goes_back_and_no_credential_is_kept(akit, server):
     akit.run(akit.scenario(case(prompt=TWO_TURNS), target=target, model=None), env={"CODE": "query-secret"})
     assert server.calls[1].headers["cookie"] == "csrf=one; session=session-secret"
     assert "-secret" not in akit.everything_kept()
+
+
+def test_a_credential_in_a_urls_default_is_not_kept(akit, server):
+    server.script = lambda call: Response({"reply": call.path})
+    akit.run(akit.scenario(target={"url": "${UNSET:-" + server.url + "?token=default-secret}"}, model=None))
+    assert server.calls[0].path.endswith("default-secret")
+    assert "default-secret" not in akit.everything_kept()

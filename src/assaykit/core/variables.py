@@ -1,9 +1,10 @@
-"""`{{name}}` placeholders."""
+"""`{{name}}` placeholders and `${VAR}` references."""
 
 import re
 from collections.abc import Callable, Mapping
 
 PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}")
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")  # its name and its default
 
 
 class Variables:

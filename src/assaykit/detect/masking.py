@@ -33,6 +33,13 @@ def secrets_in(environment: Mapping[str, str]) -> set[str]:
     return {value.strip() for name, value in environment.items() if len(value.strip()) >= 12 and names_a_secret(name)}
 
 
+def secrets_sent(url: str, headers: Iterable[tuple[str, str]]) -> list[str]:
+    """The password in a URL, and the query values and headers that have a credential's name."""
+    named = [*re.findall(r"[?&]([^=&]+)=([^&]+)", url), *headers]
+    values = [value.split()[-1] for name, value in named if value.strip() and names_a_secret(name)]
+    return [*re.findall(r"://(?:[^/:@]*:)?([^/]*)@", url), *values]
+
+
 def masked(text: str, spans: Iterable[Span], mask: str) -> str:
     """Overlapping spans become one mask, so no pattern can leave the tail of another's match."""
     parts, done = [], 0

@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from assaykit.core.variables import VARIABLE
 from assaykit.detect.masking import names_a_secret
 from assaykit.files.document import read_text
 from assaykit.files.issues import InvalidFile, Issue
-
-REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
 class Environment:
@@ -38,7 +37,7 @@ class Environment:
                 return found
             return default if default is not None else reference[0] if keep_unset else ""
 
-        return REFERENCE.sub(value, text) if "${" in text else text
+        return VARIABLE.sub(value, text) if "${" in text else text
 
     def _load(self, file: Path) -> None:
         import dotenv.parser

@@ -10,9 +10,9 @@ from assaykit.checks.text import Contains, NotContains
 from assaykit.core.check import Check
 from assaykit.core.conversation import Message
 from assaykit.core.text import near_miss
-from assaykit.core.variables import Variables
+from assaykit.core.variables import VARIABLE, Variables
 from assaykit.files.document import Document
-from assaykit.files.environment import REFERENCE, Environment
+from assaykit.files.environment import Environment
 from assaykit.files.issues import Address
 
 _SPACED = re.compile(r"\{\{(?: +([\w.-]+) *|([\w.-]+) +)\}\}")
@@ -43,7 +43,7 @@ class Filler:
             for name in sorted(used):
                 if name not in values:
                     self._undefined(name, values, at, is_error=at is at_checks and _forbids(checks, _braced(name)))
-                elif "${" in values[name] and (unset := REFERENCE.search(values[name])) and unset[0] in typed[name]:
+                elif "${" in values[name] and (unset := VARIABLE.search(values[name])) and unset[0] in typed[name]:
                     message = f"`{_braced(name)}` needs the environment variable {unset[1]}; set it, or give a default"
                     self._once(at, message, "unset-variable", is_error=at is at_checks)
         if in_checks.seen:

@@ -13,6 +13,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.model import Model
 from assaykit.core.settings import TargetBlock
 from assaykit.core.suite import Case, Suite
+from assaykit.core.variables import VARIABLE
 from assaykit.detect.masking import MASK, names_a_secret
 from assaykit.files.functions import load_attribute, module_file, source_digest
 from assaykit.files.target import Located, find_target
@@ -21,7 +22,7 @@ from assaykit.targets.apps import App, CommandTarget, FunctionTarget, HttpTarget
 from assaykit.targets.apps.block import secrets_of
 from assaykit.targets.apps.hosting import Hosted
 from assaykit.targets.apps.langchain import is_a
-from assaykit.targets.apps.template import VARIABLE, texts_in
+from assaykit.targets.apps.template import texts_in
 
 DEFAULT_TIMEOUT_MS = 60_000
 _LARGEST_SCRIPT = 2**20

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from assaykit.core.errors import AssayError
-from assaykit.core.model import Model
 from assaykit.core.settings import ProviderConfig
-from assaykit.detect.masking import names_a_secret
-from assaykit.files.environment import REFERENCE, Environment
+from assaykit.core.variables import VARIABLE
+from assaykit.files.environment import Environment
 from assaykit.targets.providers import PROVIDERS
 
 _AZURE_API_VERSION = "2024-02-15-preview"
@@ -96,17 +95,10 @@ class Settings:
 
 
 def refuse_unset(value: Any, what: str, source: str) -> None:
-    if isinstance(value, str) and (unset := REFERENCE.search(value)):
+    if isinstance(value, str) and (unset := VARIABLE.search(value)):
         raise AssayError(
             f"{what} in {source} needs {unset[1]}; set it, or give a default as in ${{{unset[1]}:-default}}"
         )
-
-
-def credentials(model: Model) -> list[str]:
-    in_headers = [value.split()[-1] for name, value in model.headers if value.strip() and names_a_secret(name)]
-    in_url = re.findall(r"://(?:[^/:@]*:)?([^/]*)@", model.base_url)
-    in_query = [value for name, value in re.findall(r"[?&]([^=&]+)=([^&]+)", model.base_url) if names_a_secret(name)]
-    return [model.api_key, *in_headers, *in_url, *in_query]
 
 
 def _host_label(name: str, source: str) -> str:

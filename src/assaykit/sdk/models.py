@@ -11,7 +11,8 @@ from assaykit.core.model import Model, Price, Rates
 from assaykit.core.run import Setting
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
-from assaykit.sdk.endpoints import Found, Settings, credentials, refuse_unset
+from assaykit.detect.masking import secrets_sent
+from assaykit.sdk.endpoints import Found, Settings, refuse_unset
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.targets.prices import price_of
 from assaykit.targets.providers import (
@@ -169,7 +170,8 @@ class Resolver:
             price=self._price(provider, name),
             **settings.particulars(url.value),
         )
-        self.secrets |= {secret for secret in credentials(model) if len(secret) >= _SHORTEST_SECRET}
+        sent = [model.api_key, *secrets_sent(model.base_url, model.headers)]
+        self.secrets |= {secret for secret in sent if len(secret) >= _SHORTEST_SECRET}
         if url.value:
             self.record("baseUrl", model.endpoint, url.source, provider)
         if key.value:

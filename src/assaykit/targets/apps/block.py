@@ -8,9 +8,10 @@ import msgspec
 
 from assaykit.core.settings import TargetBlock
 from assaykit.core.text import did_you_mean
-from assaykit.detect.masking import names_a_secret
+from assaykit.core.variables import VARIABLE
+from assaykit.detect.masking import names_a_secret, secrets_sent
 from assaykit.targets.apps.reading import PATH
-from assaykit.targets.apps.template import PLACEHOLDER, VARIABLE, placeholders, texts_in
+from assaykit.targets.apps.template import PLACEHOLDER, placeholders, texts_in
 
 NAMES = ("prompt", "messages", "system", "images", "tools", "conversation")
 REFERENCE = re.compile(r"[\w./-]+:[\w.]+")
@@ -101,8 +102,6 @@ def secrets_of(block: TargetBlock) -> set[str]:
         reference for text in elsewhere for reference in VARIABLE.findall(text) if names_a_secret(reference[0])
     ]
     found = [(os.environ.get(name) or default).strip() for name, default in references]
-    found += [value.split()[-1] for name, value in headers.items() if value.strip() and names_a_secret(name)]
-    url = VARIABLE.sub(lambda reference: os.environ.get(reference[1], ""), block.url or "")
-    found += re.findall(r"://(?:[^/:@]*:)?([^/]*)@", url)
-    found += [value for name, value in re.findall(r"[?&]([^=&]+)=([^&]+)", url) if names_a_secret(name)]
+    url = VARIABLE.sub(lambda reference: os.environ.get(reference[1]) or reference[2] or "", block.url or "")
+    found += secrets_sent(url, headers.items())
     return {each for each in found if len(each) >= _SHORTEST_SECRET and not each.startswith(("${", "{{"))}

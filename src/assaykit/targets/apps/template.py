@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from assaykit.core.errors import AssayError
+from assaykit.core.variables import VARIABLE
 
 PLACEHOLDER = re.compile(r"\{\{ *([\w.-]+) *\}\}")
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 Values = Mapping[str, Any]
 
 
