@@ -12,6 +12,7 @@ COMMANDS = {
     "run": "Run scenario files and store the results",
     "validate": "Check scenario and config files without calling a model",
     "redteam": "Attack your own model or application, and report each breach with its evidence",
+    "scan": "Find where a RAG application or a tabular model is weak",
     "show": "Show a stored run",
     "history": "List stored runs",
     "report": "Write a stored run as an HTML report, or as data",
