@@ -1,12 +1,13 @@
 """Calls users' functions so that nothing they do, from blocking to `exit()`, can hold up or end a run."""
 
 import asyncio
+import contextvars
 import functools
 import inspect
 import time
 import traceback
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from assaykit.core.errors import CallError
 from assaykit.core.threads import in_thread
 from assaykit.core.watchdog import Deadline, Watchdog
 
+# On a cluster, what makes each call on a worker instead.
+ELSEWHERE = contextvars.ContextVar[Callable[..., Awaitable[Any]] | None]("elsewhere", default=None)
 _WATCHDOGS = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Watchdog]()
 _PLUMBING = (str(Path(__file__).parent.parent), str(Path(asyncio.__file__).parent))
 
@@ -30,6 +33,8 @@ async def call_user_code(
     function: Callable[..., Any], arguments: tuple[Any, ...], timeout_s: float, who: str, awaited: bool | None = None
 ) -> Any:
     """A plain function runs on another thread. Raises `CallError`, which names the code as `who`."""
+    if elsewhere := ELSEWHERE.get():
+        return await elsewhere(function, arguments, timeout_s, who, awaited)
     loop = asyncio.get_running_loop()
     deadline = Deadline(_WATCHDOGS.get(loop) or _WATCHDOGS.setdefault(loop, Watchdog()), time.monotonic() + timeout_s)
     try:

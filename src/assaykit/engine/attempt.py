@@ -90,6 +90,12 @@ class Attempt:
         verdicts = await (grade_broken if fault else grade)(self.case.checks, trace, self)
         return self.trial(trace, verdicts, None if verdicts else fault)
 
+    def start_over(self) -> None:
+        """Ready it to run again. Models' replies are used again; the user's own code may have lost its state."""
+        paid = {journal_key(model, request): reply for model, request, reply in reversed(self.calls) if not model.app}
+        self._sources = self._sources._replace(journal={self.seq: {**self._sources.journal.get(self.seq, {}), **paid}})
+        self.calls, self.journaled, self.runs = [], 0, 1
+
     def has(self, need: Need) -> bool:
         return need in self.cast.helpers
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import itertools
+import operator
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from typing import Protocol
 
 from assaykit.core.errors import Halt, OverBudget, StoreError
@@ -42,6 +43,8 @@ class Pool:
         self._done = done
         self._sources = sources
         self._meter = sources.fleet.meter
+        # A cluster's fleet keeps each trial on one worker, and redoes it if that is lost.
+        self._run: Callable[[Attempt], Awaitable[Trial]] = getattr(sources.fleet, "run", operator.methodcaller("run"))
         self._recorder = recorder
         self._watchers: list[Watcher] = [recorder, watcher] if watcher else [recorder]
         self._yield_at = 0.0
@@ -118,7 +121,7 @@ class Pool:
             while attempt:
                 for watcher in self._watchers:
                     watcher.started(attempt)
-                trial = await attempt.run()
+                trial = await self._run(attempt)
                 for watcher in self._watchers:
                     watcher.finished(attempt, trial)
                 if trial.status == "fail" and self._plan.stop_on_failure:

@@ -12,6 +12,8 @@ from typing import Any
 
 from assaykit.core.errors import AssayError
 
+LOADED: dict[int, tuple[Any, str, list[Path]]] = {}  # by id, so that a cluster's workers can load the same
+
 
 def module_file(reference: str, folders: Sequence[Path]) -> Path | None:
     """The module's file in one of `folders`, or None if it is installed. Nothing is run."""
@@ -34,7 +36,9 @@ def load_attribute(reference: str, folders: Sequence[Path]) -> Any:
     file = module_file(reference, folders)
     sys.path += [path for folder in folders if (path := str(folder.resolve())) not in sys.path]
     try:
-        return functools.reduce(getattr, name.split("."), _load(module, file))
+        value = functools.reduce(getattr, name.split("."), _load(module, file))
+        LOADED[id(value)] = value, reference, [folder.resolve() for folder in folders]
+        return value
     except KeyboardInterrupt:
         raise
     except BaseException as error:

@@ -14,7 +14,9 @@ from assaykit.core.usercode import call_user_code, is_async
 from assaykit.core.values import name_of
 from assaykit.targets.apps.reading import at, message_text
 
-_END: Any = object()
+
+class _END:
+    """A class, so that it is still itself when it comes back from a cluster's worker."""
 
 
 class _Slot(NamedTuple):
