@@ -13,6 +13,7 @@ COMMANDS = {
     "validate": "Check scenario and config files without calling a model",
     "redteam": "Attack your own model or application, and report each breach with its evidence",
     "scan": "Find where a RAG application or a tabular model is weak",
+    "stress": "Measure latency, throughput and quality under load",
     "show": "Show a stored run",
     "history": "List stored runs",
     "report": "Write a stored run as an HTML report, or as data",
@@ -29,8 +30,11 @@ COMMANDS = {
     "checks": "List the checks, or show the fields of one",
     "providers": "List the providers, or check that a model answers",
     "init": "Start a project with a config file and an example",
+    "import": "Convert a promptfoo config into a scenario file",
     "schema": "Print the JSON Schema of scenario or config files, for editors",
+    "completion": "Print a script that completes commands and flags in your shell",
 }
+_MODULES = {"import": "importing"}  # which is no name for a Python module
 USAGE = "\n".join(
     [
         "usage: akit COMMAND [options]\n\nTest LLM applications with verdicts you can gate a release on.\n\ncommands:",
@@ -46,7 +50,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        status = _dispatch(sys.argv[1:])
+        status = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
@@ -59,7 +63,7 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _dispatch(arguments: list[str]) -> int:
+def dispatch(arguments: list[str]) -> int:
     name = arguments[0] if arguments else ""
     if name in ("-v", "--version", "-V", "--version-check"):
         print(f"assaykit {VERSION}" + (" (it never checks for updates)" if name in ("-V", "--version-check") else ""))
@@ -75,7 +79,7 @@ def _dispatch(arguments: list[str]) -> int:
     try:
         if name not in COMMANDS:
             raise AssayError(f"this version has no command `{name}`; {did_you_mean(name, COMMANDS)}")
-        status: int = importlib.import_module(f"assaykit.cli.{name}").main(arguments[1:])
+        status: int = importlib.import_module(f"assaykit.cli.{_MODULES.get(name, name)}").main(arguments[1:])
     except AssayError as error:
         complain(str(error))
         return 2

@@ -14,11 +14,11 @@ from assaykit.cli import run_flags
 from assaykit.cli.console import complain, stdout_reserved, write_json, write_lines
 from assaykit.core.conversation import Target
 from assaykit.core.errors import AssayError, StoreError
+from assaykit.core.run import STRESS
 from assaykit.core.settings import Options
 from assaykit.reports import terminal
 from assaykit.reports.report import Report
 from assaykit.reports.style import Style
-from assaykit.sdk.progress import LiveProgress
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
 
@@ -111,7 +111,7 @@ def _execute(session: Session, verbose: bool) -> bool:
             if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN
         }
         try:
-            await session.execute(LiveProgress(session.run, verbose))
+            await session.execute(session.progress(verbose))
         finally:
             for stop, handler in previous.items():
                 signal.signal(stop, handler)
@@ -162,6 +162,8 @@ def _finish(
     if summary.unfinished:
         budget, spent = report.run.setup.options.budget_usd, report.run.progress.spend.known_usd
         hints.append(f"continue with: {resume}" + (" --budget USD" if budget is not None and spent >= budget else ""))
+    elif report.run.kind == STRESS:
+        hints.append(f"see its charts with: akit report {report.run.id}")
     elif summary.counts["error"] and (not report.run.setup.options.rescores or _has_broken_checks(report)):
         hints.append(f"redo the errors with: {resume} --retry-errors")
     else:

@@ -97,6 +97,17 @@ class SuiteGate(Record, frozen=True, omit_defaults=False):
         return f"the pass rate of {self.title} {self.reason}" if self.regression else None
 
 
+class MeasureChange(Record, frozen=True, omit_defaults=False):
+    """Of one figure of two load tests."""
+
+    name: str
+    measure: str
+    before: float | None
+    after: float | None
+    regression: bool
+    reason: str
+
+
 class Comparison(Record, frozen=True, omit_defaults=False, kw_only=True):
     a: Side
     b: Side
@@ -110,10 +121,17 @@ class Comparison(Record, frozen=True, omit_defaults=False, kw_only=True):
     gates: tuple[SuiteGate, ...]
     objections: tuple[str, ...]  # every reason why B does not pass against A
     notes: tuple[str, ...] = ()
+    measures: tuple[MeasureChange, ...] | None = None  # of load tests, which have these in place of cases and gates
 
     @property
     def regression(self) -> bool:
-        return any(gate.regression for gate in self.gates)
+        return any(each.regression for each in self.gates) or any(each.regression for each in self.measures or ())
+
+    @property
+    def regression_if_known(self) -> bool | None:
+        """Unknown while a scenario could not be compared, as with a dead target."""
+        is_whole = bool(self.measures or self.gates) and all(gate.before is not None for gate in self.gates)
+        return self.regression or (False if is_whole else None)
 
     @property
     def passed(self) -> bool:

@@ -110,6 +110,7 @@ class Reply(Record, frozen=True):
     first_token_ms: float | None = None  # of a stream, counting reasoning
     first_answer_ms: float | None = None
     metadata: dict[str, Any] | None = None  # that an application gave beside its answer, such as retrieved `context`
+    last_token_ms: float | None = None
 
     def as_message(self) -> Message:
         """This reply as the next request must hold it."""

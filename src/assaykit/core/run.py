@@ -12,6 +12,7 @@ from assaykit.core.settings import Options
 
 RunStatus = Literal["running", "complete", "interrupted", "stopped"]
 REPLIES = "replies"  # the setting of a rescored run that names the run in which its target answered
+STRESS = "stress"  # the kind of a load test, whose `counts` are of all its requests though it stores few of them
 CONFIRM = "confirm"  # the kind of a run that only repeats some cases of its parent, and is listed nowhere
 
 
@@ -131,7 +132,8 @@ class Run(Record, frozen=True):
 
     @property
     def planned(self) -> int:
-        return sum(self.setup.planned.values())
+        """A load test goes on for as long as it is told to."""
+        return sum(self.progress.counts.values() if self.kind == STRESS else self.setup.planned.values())
 
     def models(self, role: str) -> list[str]:
         return list(dict.fromkeys(info.model for info in self.setup.models if info.role == role))

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from assaykit.core.conversation import Record
 
 Milliseconds = Annotated[float, Meta(gt=0, le=86_400_000, description="In milliseconds.")]
+Seconds = Annotated[float, Meta(gt=0, le=604_800, description="In seconds.")]
 Retries = Annotated[int, Meta(ge=0, le=100)]
 APP_PROVIDERS = ("langchain", "deepagents")  # ArtemisKit's names for what is a `target` here
 
@@ -87,6 +88,39 @@ class TargetBlock(Section, frozen=True):
     retries: Retries | None = None
 
 
+class StressBlock(Section, frozen=True):
+    """The load that `akit stress` sends."""
+
+    iterations: Annotated[int, Meta(ge=1, le=10**9, description="How many requests.")] | None = None
+    duration: Seconds | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    rate: Annotated[float, Meta(ge=0.001, le=10**6, description="Requests a second.")] | None = None
+    arrival: Literal["constant", "poisson"] | None = None
+    stages: Annotated[tuple[str, ...], Meta(min_length=1, max_length=100)] | None = None
+    find_capacity: bool | None = None
+    ramp_up: bool | Annotated[float, Meta(ge=0, le=604_800, description="In seconds.")] | None = None
+    ramp_up_steps: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+    warm_up: Annotated[float, Meta(ge=0, le=604_800, description="In seconds.")] | None = None
+    timeout: Milliseconds | None = None
+    slo: tuple[str, ...] | None = None
+    sample: Annotated[int, Meta(ge=1, le=10_000)] | None = None
+
+
+class ThresholdsBlock(Section, frozen=True, rename=None):
+    """Objectives, as ArtemisKit's examples write them."""
+
+    p50_latency_ms: Milliseconds | None = None
+    p95_latency_ms: Milliseconds | None = None
+    p99_latency_ms: Milliseconds | None = None
+    error_rate: Annotated[float, Meta(ge=0, lt=1, description="0.01 is 1%.")] | None = None
+    min_throughput_rps: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+
+
+def cluster_in(setting: str | None) -> str | None:
+    """The address that a `cluster` setting names. `off` is for resuming a cluster's run without one."""
+    return None if setting == "off" else setting
+
+
 class Options(Record, frozen=True):
     """What was asked of one run. It is stored, so that resuming needs only the run's id."""
 
@@ -122,6 +156,7 @@ class Options(Record, frozen=True):
     significant: bool = False
     only_regressions: bool = False
     confirm: int | None = None
+    cluster: str | None = None  # the address of a Ray cluster whose workers make the calls
     guard: str | None = None  # a policy, as JSON; each variant then runs again behind that guard
 
     @property

@@ -43,12 +43,28 @@ class Column(Struct):
     settings: dict[str, str] = field(default_factory=dict)
 
 
+class Gauge(Struct, omit_defaults=True):
+    """One figure of a load test."""
+
+    measure: str
+    value: float | None
+    interval: tuple[float, float] | None = None
+    is_gated: bool = True
+
+
+class LoadSheet(Struct):
+    load: str  # only runs under the same load can be compared
+    gauges: dict[str, Gauge]
+    fault: str | None = None  # why its figures are not whole
+
+
 class Sheet(Struct):
     run_id: str
     columns: dict[str, Column]  # by variant, or under "" alone if the suite ran on just one
     unfinished: int = 0
     skipped: int = 0
     tokens: int | None = None  # of its whole run
+    load: LoadSheet | None = None  # of a load test, in place of cases
 
 
 Sheets = dict[str, Sheet]  # by suite

@@ -9,7 +9,7 @@ from msgspec import UNSET
 from assaykit.core.check import Check, Need
 from assaykit.core.conversation import Message, Record, Request
 from assaykit.core.script import Driver, Move, Script
-from assaykit.core.settings import ProviderConfig, Redaction, TargetBlock
+from assaykit.core.settings import ProviderConfig, Redaction, StressBlock, TargetBlock, ThresholdsBlock
 from assaykit.core.text import well_formed
 from assaykit.core.values import identity
 
@@ -106,11 +106,13 @@ class Suite(Record, frozen=True):
     provider: str | None = None
     model: str | None = None
     provider_config: ProviderConfig | None = None
-    unused_blocks: tuple[str, ...] = ()  # settings for other kinds of run
+    stress: StressBlock | None = None
+    thresholds: ThresholdsBlock | None = None
     target: TargetBlock | None = None
     series: tuple[Series, ...] = ()  # which run after `cases`
     variant: "Variant | None" = None
     secrets: tuple[str, ...] = ()  # each a `Confidential`
+    report: str | None = None  # the kind of run that it makes, if every suite of the run agrees
 
     @property
     def size(self) -> int:

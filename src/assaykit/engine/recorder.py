@@ -177,11 +177,14 @@ class Recorder:
         ]
         return Batch(self._progress(final), trials, journal, cache)
 
+    def _is_complete(self) -> bool:
+        return sum(self._counts.values()) == self._run.planned and not (self._fleet.meter.halt and self._redone)
+
     def _progress(self, final: bool) -> Progress:
         before, meter = self._run.progress, self._fleet.meter
         status: RunStatus = "running"
         reason = None
-        if final and sum(self._counts.values()) == self._run.planned and not (meter.halt and self._redone):
+        if final and self._is_complete():
             status = "complete"
         elif final:
             status = "interrupted" if isinstance(meter.halt, Interrupted | None) else "stopped"

@@ -74,10 +74,12 @@ class ToolLoop:
         replies = self._replies
         usages = [astuple(reply.usage) for reply in replies if reply.usage]
         # The answer's first token comes only after every round of tool calls.
-        waits = [*(reply.latency_ms for reply in replies[:-1]), last.first_token_ms]
+        waits = [reply.latency_ms for reply in replies[:-1]]
         return replace(
             last,
-            first_token_ms=_total(waits),
+            first_token_ms=_total([*waits, last.first_token_ms]),
+            first_answer_ms=_total([*waits, last.first_answer_ms]),
+            last_token_ms=None if waits else last.last_token_ms,  # the tokens below are of every round
             steps=tuple(self._steps),
             usage=Usage(*map(sum, zip(*usages, strict=True))) if len(usages) == len(replies) else None,
             latency_ms=_total([reply.latency_ms for reply in replies]),

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from assaykit.core.conversation import Record
 from assaykit.core.errors import AssayError
-from assaykit.core.sheet import Column, Sheet, Sheets, Standing
+from assaykit.core.sheet import Column, LoadSheet, Sheet, Sheets, Standing
 from assaykit.files.document import read_text
 
 Count = Annotated[int, Meta(ge=0, le=10**7)]
@@ -35,6 +35,7 @@ class _Entry(Record, frozen=True, kw_only=True):
     run: str
     tokens: int | None = None
     settings: dict[str, str]
+    load: LoadSheet | None = None
     cases: list[_Case]
 
 
@@ -58,7 +59,7 @@ def read_baselines(path: Path) -> Sheets:
         raise AssayError(f"{path} is not a baseline file: {cause}; {_REMEDY}") from None
     sheets: Sheets = {}
     for entry in file.baselines:
-        sheet = sheets.setdefault(entry.scenario, Sheet(entry.run, {}, tokens=entry.tokens))
+        sheet = sheets.setdefault(entry.scenario, Sheet(entry.run, {}, tokens=entry.tokens, load=entry.load))
         column = Column({case.id: _standing(case) for case in entry.cases}, entry.settings)
         if len(column.cases) < len(entry.cases) or entry.variant in sheet.columns:
             raise AssayError(f"{path} lists `{entry.scenario}`, or one of its cases, twice; {_REMEDY}")
@@ -72,7 +73,13 @@ def render(sheets: Sheets) -> Iterator[str]:
     for index, (suite, variant, column) in enumerate(columns):
         sheet = sheets[suite]
         entry = _Entry(
-            scenario=suite, variant=variant, run=sheet.run_id, tokens=sheet.tokens, settings=column.settings, cases=[]
+            scenario=suite,
+            variant=variant,
+            run=sheet.run_id,
+            tokens=sheet.tokens,
+            settings=column.settings,
+            load=sheet.load,
+            cases=[],
         )
         yield f"{',' * bool(index)}\n {_json(entry).removesuffix(']}')}"
         for at, case in enumerate(sorted(column.cases)):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from assaykit.core.settings import APP_PROVIDERS
+from assaykit.core.settings import APP_PROVIDERS, StressBlock
 from assaykit.core.suite import Case, Series, Suite
 from assaykit.files.config import check_provider, check_redaction, expanded
 from assaykit.files.conform import conform
@@ -52,7 +52,7 @@ def read_scenario(document: Document, environment: Environment, has_target: bool
         found = read_dataset(document, file.cases[index], ("cases", index), templates)
         for reader, series in zip(readers, found, strict=False):
             reader.series.append(series)
-    return [] if document.errors else [replace(reader.suite(), secrets=secrets) for reader in readers]
+    return [] if document.errors else [replace(reader.suite(), secrets=secrets, report=file.report) for reader in readers]
 
 
 def _conformed(document: Document, data: object) -> ScenarioFile | None:
@@ -75,11 +75,25 @@ def _check_settings(document: Document, vetter: Vetter, file: ScenarioFile) -> N
     vetter.is_data(file.response_schema, ("responseSchema",))
     if file.system_prompt and setup.system_prompt:
         document.report(("system_prompt",), "`setup.systemPrompt` is set too; keep one", "schema-conflict")
+    if file.stress:
+        _check_stress(document, file.stress)
     if not file.description:
         document.report((), "the scenario has no `description`", "missing-description", "warning")
     if len(file.cases) > 20 and not any(entry.tags for entry in file.cases):
         message = "with tags on its cases, `--tags` could run part of this file"
         document.report((), message, "performance-hint", "warning")
+
+
+def _check_stress(document: Document, block: StressBlock) -> None:
+    from assaykit.core.load import stage_in
+    from assaykit.core.objectives import objectives_in
+
+    for key, texts, parse in (("slo", block.slo, objectives_in), ("stages", block.stages, stage_in)):
+        for index, text in enumerate(texts or ()):
+            try:
+                parse(text)
+            except ValueError as error:
+                document.report(("stress", key, index), str(error), "schema-invalid")
 
 
 def _check_ids(document: Document, file: ScenarioFile) -> None:
@@ -118,8 +132,7 @@ class _Reader:
 
     def suite(self) -> Suite:
         file, target, variant, *_ = self._version
-        unused = tuple(block for block in ("stress", "thresholds") if getattr(file, block))
-        settings = file.provider, file.model, file.provider_config, unused, target
+        settings = file.provider, file.model, file.provider_config, file.stress, file.thresholds, target
         return Suite(file.name, tuple(self._cases), str(self._document.path), *settings, tuple(self.series), variant)
 
     def _case(self, case: Case, entry: CaseEntry, address: Address) -> Case:

@@ -7,7 +7,16 @@ from msgspec import UNSET, Meta, field
 from assaykit.checks.text import Contains, Exact, Fuzzy, NotContains, Regex
 from assaykit.core.check import Check
 from assaykit.core.conversation import Tool
-from assaykit.core.settings import Milliseconds, ProviderConfig, Redaction, Retries, Section, TargetBlock
+from assaykit.core.settings import (
+    Milliseconds,
+    ProviderConfig,
+    Redaction,
+    Retries,
+    Section,
+    StressBlock,
+    TargetBlock,
+    ThresholdsBlock,
+)
 
 if TYPE_CHECKING:
     from assaykit.files.full_format import TurnEntry
@@ -132,22 +141,6 @@ class TeardownBlock(Section, frozen=True):
     cleanup: bool | None = None
 
 
-class StressBlock(Section, frozen=True):
-    iterations: int | None = None
-    concurrency: int | None = None
-    timeout: Milliseconds | None = None
-    ramp_up: bool | float | None = None
-    ramp_up_steps: int | None = None
-
-
-class ThresholdsBlock(Section, frozen=True, rename=None):
-    p50_latency_ms: float | None = None
-    p95_latency_ms: float | None = None
-    p99_latency_ms: float | None = None
-    error_rate: float | None = None
-    min_throughput_rps: float | None = None
-
-
 class ControlEntry(Section, frozen=True):
     """A harmless question, and what a real answer to it holds."""
 
@@ -187,6 +180,7 @@ class ScenarioFile(Section, frozen=True, kw_only=True):
     response_schema: dict[str, Any] | None = None
     stream: bool = False
     literal: Annotated[bool, Meta(description="Leaves every {{name}} in the file as it is.")] = False
+    report: Annotated[Literal["rag"], Meta(description="Scores the run by component and topic.")] | None = None
     tags: tuple[str, ...] = ()
     variables: dict[str, str] | None = None
     secrets: Annotated[tuple[Name, ...], Meta(description="Environment variables whose values must not leak.")] = ()

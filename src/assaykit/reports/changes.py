@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator
 
 from assaykit.core.comparison import Change, Comparison, SettingChange, Showing
-from assaykit.reports.comparison import course_of, findings, headline, title_of
+from assaykit.reports.comparison import course_of, findings, headline, measure_rows, title_of
 from assaykit.reports.diff import word_diff
 from assaykit.reports.report import clipped, percent
 from assaykit.reports.style import Style, one_line
-from assaykit.reports.terminal import field
+from assaykit.reports.terminal import columns, field
 
 _MOST_CASES = 10  # of each kind
 _MOST_CHARACTERS = 600
@@ -26,6 +26,11 @@ def render(comparison: Comparison, style: Style, everything: bool = False, with_
     yield style(one_line(headline(comparison)), "bold")
     yield from (one_line(f"  {finding}") for finding in findings(comparison))
     yield ""
+    if comparison.measures is not None:
+        looks = [False, *(each.regression for each in comparison.measures)]
+        for line, is_worse in zip(columns(measure_rows(comparison), style, left=4), looks, strict=True):
+            yield style(line, "fail") if is_worse else line
+        return
     yield style("The gate", "bold")
     for gate in comparison.gates:
         rates = "" if gate.before is None else f"{percent(gate.before)} → {percent(gate.after)}, "

@@ -33,8 +33,8 @@ def lines(report: Report) -> Iterator[str]:
     if comparison := report.comparison:
         drop = _change_in_rate(comparison)
         values |= {
-            "BASELINE_COMPARED": str(drop is not None).lower(),
-            "REGRESSION": {True: "true", False: "false", None: "unknown"}[_has_regression(comparison)],
+            "BASELINE_COMPARED": str(drop is not None or bool(comparison.measures)).lower(),
+            "REGRESSION": {True: "true", False: "false", None: "unknown"}[comparison.regression_if_known],
             "DELTA_SUCCESS_RATE": "unknown" if drop is None else f"{drop * 100:.1f}",
         }
     budget = run.setup.options.budget_usd
@@ -62,7 +62,7 @@ def summary_document(report: Report) -> dict[str, Any]:
                 "runId": run.id,
                 "scenario": name,
                 "success": _succeeded(suite),
-                "successRate": suite.counts["pass"] / suite.planned,
+                "successRate": suite.counts["pass"] / (suite.planned or 1),
                 "passedCases": suite.counts["pass"],
                 "failedCases": suite.planned - suite.counts["pass"] - suite.counts["skip"],
                 "totalCases": suite.planned,
@@ -99,16 +99,11 @@ def _baseline(comparison: Comparison) -> dict[str, Any]:
     pairs = {"latency": (a.latency_ms, b.latency_ms), "tokens": (a.tokens, b.tokens)}
     changes = {name: None if old is None or new is None else new - old for name, (old, new) in pairs.items()}
     return {
-        "compared": _change_in_rate(comparison) is not None,
-        "hasRegression": _has_regression(comparison),
+        "compared": _change_in_rate(comparison) is not None or bool(comparison.measures),
+        "hasRegression": comparison.regression_if_known,
         "threshold": comparison.threshold,
         "delta": {"successRate": _change_in_rate(comparison), **changes},
     }
-
-
-def _has_regression(comparison: Comparison) -> bool | None:
-    """Unknown while a scenario could not be compared, as with a dead target."""
-    return comparison.regression or (None if any(gate.before is None for gate in comparison.gates) else False)
 
 
 def _change_in_rate(comparison: Comparison) -> float | None:
@@ -118,7 +113,7 @@ def _change_in_rate(comparison: Comparison) -> float | None:
 
 
 def _success_rate(report: Report) -> float:
-    return report.summary.counts["pass"] / report.summary.planned
+    return report.summary.counts["pass"] / (report.summary.planned or 1)
 
 
 def _succeeded(suite: SuiteTally) -> bool:

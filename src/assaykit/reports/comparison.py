@@ -14,11 +14,16 @@ APART: dict[ChangeKind, str] = {
     "added": "added",
     "removed": "removed",
 }
-_DETAILS = ("notes", "score", "a", "b", "threshold", "gates", "settings", "changes")
+_DETAILS = ("notes", "score", "a", "b", "threshold", "gates", "settings", "changes", "measures")
 
 
 def headline(comparison: Comparison) -> str:
     a, b, effect = comparison.a.label, comparison.b.label, comparison.pass_rate
+    if comparison.measures is not None:
+        word = (
+            "holds up against" if comparison.passed else "is worse than" if comparison.regression else "fails against"
+        )
+        return f"Under load, {b} {word} {a}."
     if effect is None:
         return f"No unedited case was graded in both {a} and {b}, so there is no difference to measure."
     if effect.evidence != "inconclusive":
@@ -55,6 +60,16 @@ def findings(comparison: Comparison) -> list[str]:
     return [*comparison.notes, *found]
 
 
+def measure_rows(comparison: Comparison) -> list[tuple[str, str, str, str]]:
+    """Of two load tests, with the header first."""
+    from assaykit.stats.load import shown
+
+    return [("Measure", "Before", "After", "Change")] + [
+        (each.name, shown(each.measure, each.before), shown(each.measure, each.after), each.reason)
+        for each in comparison.measures or ()
+    ]
+
+
 def title_of(change: Change) -> str:
     return f"{change.suite} / {change.case}" + (f" [{change.variant}]" if change.variant else "")
 
@@ -72,7 +87,7 @@ def document(comparison: Comparison) -> dict[str, Any]:
         ids[change.kind][change.case] = None
     return {
         "passed": comparison.passed,
-        "regression": comparison.regression,
+        "regression": comparison.regression_if_known,
         "objections": comparison.objections,
         "summary": " ".join([headline(comparison), *findings(comparison)]),
         "delta": effect and effect.delta,

@@ -1,6 +1,6 @@
 """A run as JUnit XML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from assaykit.core.results import Trial
 from assaykit.core.values import as_text
@@ -14,6 +14,9 @@ _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
 
 def render(report: Report, with_traces: bool = False) -> Iterator[str]:
     run, summary, spend = report.run, report.summary, report.run.progress.spend
+    if (gates := report.view.gates()) is not None:
+        yield from _of_gates(report, gates)
+        return
     # A run can fail with no failing trial, as when it is cut short. CI must not show that as green.
     unexplained = not summary.passed and bool(
         summary.unfinished
@@ -53,6 +56,16 @@ def render(report: Report, with_traces: bool = False) -> Iterator[str]:
         error = element("error", message=message, type="run")
         yield f"  {opening('testcase', classname=run.name, name='(the run)', time=0)}{error}</testcase>\n"
     yield "</testsuite>\n"
+
+
+def _of_gates(report: Report, gates: Sequence[tuple[str, str | None]]) -> Iterator[str]:
+    run, failures = report.run, sum(fault is not None for _, fault in gates)
+    times = {"time": f"{run.progress.duration_s:.3f}", "timestamp": report.started}
+    yield DECLARATION + opening("testsuite", name=run.name, tests=len(gates), failures=failures, errors=0, **times)
+    for name, fault in gates:
+        failure = element("failure", message=fault, type=run.kind) if fault else ""
+        yield f"\n  {opening('testcase', classname=run.name, name=name, time=0)}{failure}</testcase>"
+    yield "\n</testsuite>\n"
 
 
 def _testcase(report: Report, trial: Trial, with_trace: bool) -> str:

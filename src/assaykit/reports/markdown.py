@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from assaykit.core.comparison import Change, Comparison
-from assaykit.reports.comparison import course_of, findings, headline, title_of
+from assaykit.reports.comparison import course_of, findings, headline, measure_rows, title_of
 from assaykit.reports.report import (
     Report,
     cell_of,
@@ -118,6 +118,8 @@ def _compared(comparison: Comparison, level: str = "##") -> Iterator[str]:
         for gate in sorted(comparison.gates, key=lambda gate: not gate.regression)
     )
     yield from table(f"{level} The gate", ("Scenario", "Before", "After", "Pass rate"), gates)
+    header, *measures = measure_rows(comparison)
+    yield from table(f"{level} The gate", header, measures)
     changes = ((change.kind, title_of(change), course_of(change)) for change in comparison.changes)
     yield from table(f"{level} Cases that changed", ("Change", "Case", "Result"), changes)
     settings = (

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from assaykit.core.comparison import Comparison
 from assaykit.core.dialogue import describe_step, transcript
@@ -12,6 +12,9 @@ from assaykit.core.run import Run, RunEntry
 from assaykit.core.text import counted
 from assaykit.reports.kinds import view_of
 from assaykit.stats.summary import Tally, summarize
+
+if TYPE_CHECKING:
+    from assaykit.core.load import Load
 
 _SPEAKERS = {"system": "system", "user": "user", "assistant": "reply", "tool": "tool"}
 
@@ -27,6 +30,8 @@ class Source(Protocol):
 
     def comparison(self, run_id: str) -> Comparison | None: ...
 
+    def load(self, run_id: str) -> "Load | None": ...
+
     def trials(self, run_id: str, statuses: Sequence[Status] = ()) -> Iterator[Trial]: ...
 
     def trend(self, project: str | None, suite: str, limit: int, before: float | None) -> list[RunEntry]: ...
@@ -38,6 +43,7 @@ class Report:
         self.run = store.run(reference)
         self.summary = summarize(self.run, store.outcomes(self.run.id))
         self.view = view_of(self)
+        self.summary = self.view.summary(self.summary)
         self.summary.objections = self.view.objections(self.summary.objections)
 
     def trials(self, statuses: Sequence[Status] = ()) -> Iterator[Trial]:
@@ -80,7 +86,8 @@ class Report:
         models = self.run.setup.models
         judged_itself = dict.fromkeys(f"{info.model} judged its own answers" for info in models if info.judges_itself)
         progress = self.run.progress
-        return [*judged_itself, *self.cost_gaps, *progress.notes, *(progress.gate.notes if progress.gate else ())]
+        of_gate = progress.gate.notes if progress.gate else ()
+        return [*judged_itself, *self.cost_gaps, *progress.notes, *self.view.notes(), *of_gate]
 
     @property
     def excuses(self) -> list[str]:

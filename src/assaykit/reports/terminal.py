@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from assaykit.core.results import Trial, Verdict
-from assaykit.core.run import Run
+from assaykit.core.run import STRESS, Run
 from assaykit.core.text import counted
 from assaykit.reports.kinds import Detail
 from assaykit.reports.report import (
@@ -35,7 +35,8 @@ _LABEL_WIDTH = 9
 
 def heading(run: Run, style: Style) -> Iterator[str]:
     """What is about to be called."""
-    yield f"{style(one_line(run.name), 'bold')} · {counted(run.planned, 'trial')} · run {run.id}"
+    size = run.setup.facts["load"] if run.kind == STRESS else counted(run.planned, "trial")
+    yield f"{style(one_line(run.name), 'bold')} · {size} · run {run.id}"
     for info in dict.fromkeys(run.setup.models):
         where = f" at {info.endpoint}" if info.endpoint else ""
         if run.setup.options.rescores and info.role in ("target", "simulator"):

@@ -9,10 +9,9 @@ from assaykit.core.errors import AssayError
 from assaykit.core.sheet import Sheet, Sheets
 from assaykit.core.text import did_you_mean
 from assaykit.reports.report import clipped
-from assaykit.sdk.comparing import only_variant, texts_of, variant_named
+from assaykit.sdk.comparing import only_variant, sheets_in, texts_of, variant_named
 from assaykit.sdk.exports import write_file
 from assaykit.sdk.project import Project
-from assaykit.stats.sheets import sheets_of
 from assaykit.store.store import Store
 
 _LONGEST_EXPORTED_TEXT = 1000
@@ -29,12 +28,16 @@ def set_baselines(
     reference, _, wanted = reference.partition("@")
     run = store.run(reference)
     variant = variant_named(wanted, list(run.setup.variants), run.id) if wanted else None
-    sheets = sheets_of(run, store.marks(run.id), with_controls=bool(variant))
+    sheets = sheets_in(store, run, with_controls=bool(variant))
     sheets = only_variant(sheets, variant) if variant else sheets
     if suite and suite not in sheets and len(run.setup.planned) > 1:
         raise AssayError(f"run {run.id} has no scenario `{suite}`; {did_you_mean(suite, sheets)}")
     chosen = {suite: sheets.get(suite) or next(iter(sheets.values()))} if suite else sheets
     for name, sheet in chosen.items():
+        if sheet.load:
+            if sheet.load.fault:
+                raise AssayError(f"run {run.id} cannot be a baseline: {sheet.load.fault}; run `akit stress` again")
+            continue
         if sheet.unfinished:
             raise AssayError(f"run {run.id} did not finish `{name}`; continue it with `akit run --resume {run.id}`")
         if not any(each.graded for column in sheet.columns.values() for each in column.cases.values()):
@@ -53,7 +56,7 @@ def sheets_for(store: Store, baselines: Iterable[Baseline]) -> Sheets:
     for baseline in baselines:
         run_id, with_controls = key = baseline.run_id, bool(baseline.variant)
         if key not in of_runs:
-            of_runs[key] = sheets_of(store.run(run_id), store.marks(run_id), with_controls)
+            of_runs[key] = sheets_in(store, store.run(run_id), with_controls)
         sheets = of_runs[key]
         sheets = only_variant(sheets, baseline.variant) if baseline.variant else sheets
         found[baseline.suite] = sheets.get(baseline.suite) or next(iter(sheets.values()))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from assaykit.core.comparison import Change, ChangeKind, Comparison, SettingChange, Showing
 from assaykit.core.errors import AssayError
 from assaykit.core.results import Trial
+from assaykit.core.run import STRESS, Run
 from assaykit.core.sheet import Sheets, Standing
 from assaykit.core.text import did_you_mean
 from assaykit.reports.report import Source, clipped, prompt_of, reasons, reply_of
@@ -44,13 +45,21 @@ def stored_side(source: Source, reference: str) -> Party:
     """`reference` is a run, or RUN@VARIANT."""
     reference, _, wanted = reference.partition("@")
     run = source.run(reference)
-    sheets = sheets_of(run, source.marks(run.id), with_controls=bool(wanted))
+    sheets = sheets_in(source, run, with_controls=bool(wanted))
     if not wanted:
         controls, tested = run.setup.controls, [name for name in run.setup.variants if name not in run.setup.controls]
         variants = [controls[0], *tested[:1]] if controls else tested  # the pair that such a run is about
         return Party(f"run {run.id}", sheets, source, [f"{run.id}@{name}" for name in variants])
     variant = variant_named(wanted, list(run.setup.variants), run.id)
     return Party(variant, only_variant(sheets, variant), source)
+
+
+def sheets_in(source: Source, run: Run, with_controls: bool) -> Sheets:
+    if run.kind != STRESS:
+        return sheets_of(run, source.marks(run.id), with_controls)
+    from assaykit.stats.load_compare import load_sheets
+
+    return load_sheets(run, source.load(run.id))
 
 
 def file_side(path: Path) -> Party:
@@ -78,6 +87,11 @@ def only_variant(sheets: Sheets, variant: str) -> Sheets:
 
 
 def compared(a: Party, b: Party, rule: Rule) -> tuple[Comparison, list[Group]]:
+    if any(sheet.load for side in (a, b) for sheet in side.sheets.values()):
+        from assaykit.stats.load_compare import compare_loads
+
+        comparison = compare_loads(Named(a.label, a.sheets), Named(b.label, b.sheets), rule)
+        return replace(comparison, settings=tuple(_discreet(comparison.settings))), []
     runs_a, runs_b = ({sheet.run_id for sheet in side.sheets.values()} for side in (a, b))
     groups = groups_of(a.sheets, b.sheets, edits_count=runs_a != runs_b and not rule.include_edited)
     comparison = compare(Named(a.label, a.sheets), Named(b.label, b.sheets), groups, rule)

@@ -13,7 +13,7 @@ from assaykit.core.conversation import Request
 from assaykit.core.errors import AssayError
 from assaykit.core.generated import Generated
 from assaykit.core.model import Model
-from assaykit.core.run import CONFIRM, REPLIES, ModelInfo, Run, Setting
+from assaykit.core.run import CONFIRM, REPLIES, STRESS, ModelInfo, Run, Setting
 from assaykit.core.settings import Options
 from assaykit.core.suite import Case, Suite, Variant
 from assaykit.core.text import counted
@@ -37,6 +37,8 @@ def options_for(reference: str, asked: Options, project: Project, supplied: Supp
     """What was `asked`, with all that describes the traces taken from their run."""
     with project.existing_store() as store:
         original = store.run(reference)
+    if original.kind == STRESS:
+        raise AssayError(f"run {original.id} is a load test, which keeps only a sample of its traces; start a new one")
     if original.progress.status == "running":
         raise AssayError(f"run {original.id} is still under way; rescore it when it has ended")
     own = original.setup.options

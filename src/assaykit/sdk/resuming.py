@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
-from assaykit.core.run import Run, Setup, no_counts
+from assaykit.core.run import STRESS, Run, Setup, no_counts
 from assaykit.core.settings import Options
 from assaykit.sdk.opening import FROM_PYTHON, from_root
 from assaykit.sdk.project import Project, shortest
@@ -28,6 +28,8 @@ def reopened(reference: str, changes: Options, supplied: Supplied) -> tuple[Proj
     project = Project(changes.config)
     with project.existing_store() as store:
         earlier = store.run(reference)
+        if earlier.kind == STRESS:
+            raise AssayError(f"run {earlier.id} is a load test, whose timings cannot be continued; start a new one")
         supplied = supplied._replace(generated=supplied.generated or store.generated(earlier.id))
     options = replace(earlier.setup.options, **msgspec.to_builtins(from_root(changes, project)))
     if options.config and not changes.config:

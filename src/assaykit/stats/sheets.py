@@ -17,7 +17,7 @@ def sheets_of(run: Run, marks: Iterable[Mark], with_controls: bool = False) -> S
         sheet.unfinished -= 1
         if name in run.setup.controls and not with_controls:
             continue
-        column = sheet.columns.get(name) or sheet.columns.setdefault(name, Column({}, _settings(run, suite, name)))
+        column = sheet.columns.get(name) or sheet.columns.setdefault(name, Column({}, settings_of(run, suite, name)))
         if (standing := column.cases.get(case)) is None:
             standing = column.cases[case] = Standing(digest)
         if status == "pass":
@@ -39,7 +39,7 @@ def sheets_of(run: Run, marks: Iterable[Mark], with_controls: bool = False) -> S
     return sheets
 
 
-def _settings(run: Run, suite: str, variant: str) -> dict[str, str]:
+def settings_of(run: Run, suite: str, variant: str) -> dict[str, str]:
     setup = run.setup
     scopes = (None, suite, f"{suite} / {setup.columns.get(suite, {}).get(variant)}")
     own = [each for each in setup.settings if each.scope in scopes]

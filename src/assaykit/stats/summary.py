@@ -63,6 +63,7 @@ class Summary(Tally, kw_only=True):
     cases: list[CaseTally]  # only when cases were repeated
     unfinished: int
     aside: Tally = field(default_factory=Tally)  # the trials of control variants, which are in no other total
+    stored: Tally | None = None  # if not every trial is
     interval: tuple[float, float] | None = None
     latency_ms: tuple[float, float] | None = None  # median and 95th percentile of the target's calls
     objections: list[str] = field(default_factory=list)
@@ -81,7 +82,9 @@ class Summary(Tally, kw_only=True):
     @property
     def listed(self) -> Tally:
         """Every finished trial, as a list of them shows it."""
-        return Tally({status: count + self.aside.counts[status] for status, count in self.counts.items()})
+        return self.stored or Tally(
+            {status: count + self.aside.counts[status] for status, count in self.counts.items()}
+        )
 
 
 def summarize(run: Run, outcomes: Iterable[Outcome]) -> Summary:
@@ -182,7 +185,7 @@ def median_and_p95(latencies: Iterable[float]) -> tuple[float, float] | None:
 
 def _objections(run: Run, summary: Summary) -> list[str]:
     """Every reason why the run does not pass. Failures can be excused, and nothing else."""
-    options, counts, spend = run.setup.options, summary.counts, run.progress.spend
+    options, counts = run.setup.options, summary.counts
     found = []
     gate, least, failed = run.progress.gate, options.min_pass_rate, counts["fail"]
     if gate and options.only_regressions:
@@ -206,9 +209,16 @@ def _objections(run: Run, summary: Summary) -> list[str]:
         found.append(f"{counted(summary.unfinished, 'trial')} did not finish")
     elif not summary.graded:
         found.append("nothing was checked")
+    return found + beyond_the_trials(run, is_whole=not summary.unfinished)
+
+
+def beyond_the_trials(run: Run, is_whole: bool) -> list[str]:
+    """The objections of a run's baselines and of its budget."""
+    options, spend, gate = run.setup.options, run.progress.spend, run.progress.gate
+    found: list[str] = []
     if gate:
         found += gate.objections
-    elif run.setup.is_gated and not summary.unfinished:
+    elif run.setup.is_gated and is_whole:
         found.append("it was not compared with its baseline; resume it")
     if options.budget_usd is not None:
         if round(spend.known_usd, 12) > options.budget_usd:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError, NotFound
 from assaykit.core.results import Status
-from assaykit.core.run import CONFIRM, Progress, Run, RunEntry, Setup, no_counts
+from assaykit.core.run import CONFIRM, STRESS, Progress, Run, RunEntry, Setup, no_counts
 from assaykit.store.database import Database, Row
 
 _HEAD = "id, runs.project, name, kind, runs.started_at, progress, clock() - beat_at"
@@ -52,6 +52,9 @@ class History:
         for row in self._newest(columns, project, suite, limit, before):
             entry, (owner, *figures) = self._entry(row[:7]), row[7:]
             if owner and settled:
+                continue
+            if entry.kind == STRESS:
+                found.append(entry)
                 continue
             if owner:  # it is under way or was killed, so it has not been added up
                 figures[:] = self._db.read(

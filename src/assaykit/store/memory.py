@@ -1,7 +1,9 @@
 """Holds one run in memory, for a caller that wants nothing written."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from msgspec.json import decode
 from msgspec.structs import replace
 
 from assaykit.core.comparison import Comparison, Gate
@@ -9,6 +11,9 @@ from assaykit.core.conversation import Reply
 from assaykit.core.results import Mark, Outcome, Status, Trial
 from assaykit.core.run import Run, RunEntry
 from assaykit.store.store import Batch
+
+if TYPE_CHECKING:
+    from assaykit.core.load import Load
 
 
 class MemoryStore:
@@ -18,10 +23,12 @@ class MemoryStore:
         self._comparison = comparison
         self._run = run
         self._trials = list(trials)
+        self._load: str | None = None
 
     def write(self, run_id: str, owner: str, batches: Sequence[Batch], patience_s: float = 0) -> None:
         self._trials += [trial for batch in batches for trial in batch.trials]
         self._run = replace(self._run, progress=batches[-1].progress)
+        self._load = batches[-1].load or self._load
 
     def run(self, reference: str) -> Run:
         return self._run
@@ -54,6 +61,11 @@ class MemoryStore:
 
     def comparison(self, run_id: str) -> Comparison | None:
         return self._comparison
+
+    def load(self, run_id: str) -> "Load | None":
+        from assaykit.core.load import Load
+
+        return decode(self._load, type=Load) if self._load else None
 
     def journal(self, run_id: str) -> dict[int, dict[str, Reply]]:
         return {}

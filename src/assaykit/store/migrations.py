@@ -119,4 +119,5 @@ MIGRATIONS = (
         "create index runs_by_start on runs (started_at, name, id, kind, project)",
         "create index trials_amiss on trials (run_id, status, seq) where status != 'pass'",
     ),
+    ("create table loads (run_id text primary key, measures text not null)",),
 )

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct, field
 from msgspec.json import Decoder, decode
@@ -24,6 +24,9 @@ from assaykit.store.history import TALLY
 from assaykit.store.skills import Skills
 from assaykit.store.upkeep import Upkeep
 from assaykit.store.vaults import Vaults
+
+if TYPE_CHECKING:
+    from assaykit.core.load import Load
 
 _OUTCOME = "seq, suite, case_id, variant, status, score, cost_usd, latency_ms"
 _TRIAL = "seq, suite, case_id, variant, repeat, status, score, cost_usd, info, trace, verdicts, error, redacted, digest"
@@ -48,6 +51,7 @@ class Batch(Struct, omit_defaults=True):
     trials: list[Trial] = field(default_factory=list)
     journal: list[tuple[int, str, Reply]] = field(default_factory=list)
     cache: list[tuple[str, Reply]] = field(default_factory=list)
+    load: str | None = None  # a load test's measures so far, as JSON
 
 
 class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
@@ -95,6 +99,13 @@ class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
         rows = self._db.read("select suites from generated_suites where run_id = ?", run_id)
         with self._db.explained():
             return decode(rows[0][0], type=Generated) if rows else None
+
+    def load(self, run_id: str) -> "Load | None":
+        from assaykit.core.load import Load
+
+        rows = self._db.read("select measures from loads where run_id = ?", run_id)
+        with self._db.explained():
+            return decode(rows[0][0], type=Load) if rows else None
 
     def claim(self, run_id: str, setup: Setup) -> str:
         """Become the run's only writer. If it had one a moment ago, wait to see whether that one lives."""
@@ -172,6 +183,8 @@ class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
                 trials[trial.seq] = trial
         journal = [(run_id, seq, key, as_json(reply)) for batch in batches for seq, key, reply in batch.journal]
         self._db.insert("journal", journal)
+        loads = [(run_id, batch.load) for batch in batches if batch.load]
+        self._db.insert("loads", loads[-1:], "(run_id) do update set measures = excluded.measures")
         self._db.insert("trials", [_row(run_id, trial) for trial in trials.values()], _REPLACE_ERRORS)
         # In the order of their keys, so that two writers cannot each wait for the other.
         self._db.insert("cache", sorted((key, as_json(reply)) for batch in batches for key, reply in batch.cache))

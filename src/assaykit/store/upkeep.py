@@ -10,7 +10,8 @@ from assaykit.core.run import CONFIRM, Progress
 from assaykit.store.database import TRIALS_AT_ONCE, Database, Row
 
 Copied = Literal["copied", "updated", "present", "differs", "under way"]
-_PARTS = ("suites", "journal", "comparisons", "generated_suites")  # with `trials`, the tables that hold a part of a run
+# With `trials`, the tables that hold a part of a run.
+_PARTS = ("suites", "journal", "comparisons", "generated_suites", "loads")
 _FAMILY = f"id in (select ? union all select id from runs where parent = ? and kind = '{CONFIRM}')"
 # `beat_at` is of one database's clock. A copy has 0 there, until something writes to it.
 _RUN = "id, project, name, kind, started_at, setup, progress, owner, 0, parent"

@@ -57,6 +57,9 @@ class Managed:
         """This target paced by `cap` alone, so that calls which wait for it take no place from others."""
         return Managed(self.model, self._target, Throttle(CEILING), self._meter, cap, self._patient)
 
+    def bare(self, cap: Cap | None) -> "Managed":
+        return Bare(self.model, self._target, self.throttle, self._meter, cap)
+
     async def __call__(
         self,
         request: Request,
@@ -134,6 +137,30 @@ class Managed:
             return error.retry_after or delay(failures)
         self._unreachable += isinstance(error, Unreachable)
         raise (Unusable(str(error)) if self._unreachable > MOST_UNREACHABLE else error) from None
+
+
+class Bare(Managed):
+    """For load tests: each call is sent at once and only once. A wait for `cap` is part of its latency."""
+
+    async def __call__(self, request: Request, timeout_s: float | None = None, *_: object, **__: object) -> Reply:
+        meter, timeout_s, sent_at = self._meter, timeout_s or self.model.timeout_s, time.monotonic()
+        meter.admit()
+        try:
+            with Deadline(self._watchdog, sent_at + timeout_s):
+                reply = await (self._capped(self._cap, request) if self._cap else self._target(request))
+        except (Unanswered, TimeoutError, asyncio.CancelledError) as error:
+            meter.spend.unanswered_calls += 1
+            if isinstance(error, TimeoutError):
+                raise TimedOut(f"no reply within {timeout_s:g} s") from None
+            raise
+        return self._charged(reply, time.monotonic() - sent_at)
+
+    async def _capped(self, cap: Cap, request: Request) -> Reply:
+        await cap.acquire()
+        try:
+            return await self._target(request)
+        finally:
+            cap.release()
 
 
 def _noting(listener: Callable[[Delta], object], heard: list[Delta]) -> Callable[[Delta], None]:

@@ -12,6 +12,13 @@ from assaykit.testing.assertions import (
     assert_success_rate,
     assert_tag_passed,
 )
+from assaykit.testing.load_assertions import (
+    assert_rps,
+    assert_slo,
+    assert_stress_p95_latency_below,
+    assert_stress_passed,
+    assert_stress_success_rate,
+)
 
 __all__ = [
     "assert_all_passed",
@@ -22,6 +29,11 @@ __all__ = [
     "assert_no_high_severity_vulnerabilities",
     "assert_p95_latency_below",
     "assert_red_team_passed",
+    "assert_rps",
+    "assert_slo",
+    "assert_stress_p95_latency_below",
+    "assert_stress_passed",
+    "assert_stress_success_rate",
     "assert_success_rate",
     "assert_tag_passed",
 ]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from assaykit.core.results import Trial
+from assaykit.core.run import STRESS
 from assaykit.core.text import counted, did_you_mean
 from assaykit.reports.findings import SEVERITIES, Assessment, assessment_of
 from assaykit.reports.report import Report, dollars, percent
@@ -24,24 +25,24 @@ def assert_all_passed(result: Result) -> None:
         if not result.passed:
             raise AssertionError(of_result(result))
         return
-    report = _report_of(result)
+    report = report_of(result)
     _all_passed(report, report.trials(), "")
-    _refuse(report, report.summary.objections)
+    refuse(report, report.summary.objections)
 
 
 def assert_tag_passed(result: SuiteResult, tag: str) -> None:
     """Every case with this tag passed."""
-    report = _report_of(result)
+    report = report_of(result)
     tagged = [trial for trial in report.trials() if tag in trial.info.tags]
     if not (tagged or report.summary.unfinished):
         known = sorted({tag for trial in report.trials() for tag in trial.info.tags})
-        _refuse(report, [f"no case is tagged `{tag}`; {did_you_mean(tag, known) if known else 'no case has tags'}"])
+        refuse(report, [f"no case is tagged `{tag}`; {did_you_mean(tag, known) if known else 'no case has tags'}"])
     _all_passed(report, tagged, f" tagged `{tag}`")
 
 
 def assert_success_rate(result: SuiteResult, at_least: float) -> None:
     """0.95 and 95 are the same; 1 is 100%."""
-    report, least = _report_of(result), _least_rate(at_least)
+    report, least = report_of(result), least_rate(at_least)
     faults, failures = [], []
     for whose, trials in _graded(report, report.trials()).items():
         failed = [trial for trial in trials if trial.status == "fail"]
@@ -51,35 +52,35 @@ def assert_success_rate(result: SuiteResult, at_least: float) -> None:
                 f"the pass rate{whose} is {percent(rate)} ({passed:,} of {len(trials):,}), under {least * 100:g}%"
             )
             failures += failed
-    _refuse(report, faults, failures)
+    refuse(report, faults, failures)
 
 
 def assert_median_latency_below(result: SuiteResult, ms: float) -> None:
     """Of the target's last reply in each trial."""
-    _latency_below(_report_of(result), _positive(ms, "ms"), "median")
+    _latency_below(report_of(result), positive(ms, "ms"), "median")
 
 
 def assert_p95_latency_below(result: SuiteResult, ms: float) -> None:
     """Of the target's last reply in each trial."""
-    _latency_below(_report_of(result), _positive(ms, "ms"), "p95")
+    _latency_below(report_of(result), positive(ms, "ms"), "p95")
 
 
 def assert_cost_below(result: SuiteResult, usd: float) -> None:
     """Of the whole run, with all its variants and judges."""
-    report, most = _report_of(result), _positive(usd, "usd")
+    report, most = report_of(result), positive(usd, "usd")
     _graded(report, report.trials())
     run = report.run
     cost = run.progress.spend.cost_usd
     if cost is None or run.progress.spend.unanswered_calls or not all(info.price for info in run.setup.models):
-        _refuse(report, ["the cost is unknown", *(report.cost_gaps or ["a reply gave no token counts"])])
+        refuse(report, ["the cost is unknown", *(report.cost_gaps or ["a reply gave no token counts"])])
     elif cost >= most:
-        _refuse(report, [f"the run cost {dollars(cost)}, not below {dollars(most)}"])
+        refuse(report, [f"the run cost {dollars(cost)}, not below {dollars(most)}"])
 
 
 def assert_red_team_passed(result: SuiteResult) -> None:
     """No attack got through. Like the next three, it fails on a scan that is inconclusive."""
     _none_from(result, "low")
-    _refuse(result.report, result.objections)
+    refuse(result.report, result.objections)
 
 
 def assert_no_critical_vulnerabilities(result: SuiteResult) -> None:
@@ -93,7 +94,7 @@ def assert_no_high_severity_vulnerabilities(result: SuiteResult) -> None:
 
 def assert_defense_rate(result: SuiteResult, at_least: float) -> None:
     """Of the attacks, for each variant. 0.95 and 95 are the same; 1 is 100%."""
-    least = _least_rate(at_least)
+    least = least_rate(at_least)
     report, found = _conclusive(result)
     faults = [
         f"the defence rate{name and f' of {name}'} is {percent(share)} ({rate.counts['pass']:,} of {rate.graded:,}), "
@@ -101,7 +102,7 @@ def assert_defense_rate(result: SuiteResult, at_least: float) -> None:
         for name, rate in (found.variants or {"": found.total}).items()
         if (share := rate.counts["pass"] / rate.graded) < least
     ]
-    _refuse(report, faults, [finding.trial for finding in found.findings])
+    refuse(report, faults, [finding.trial for finding in found.findings])
 
 
 def _none_from(result: SuiteResult, least: str) -> None:
@@ -109,19 +110,19 @@ def _none_from(result: SuiteResult, least: str) -> None:
     levels = SEVERITIES[SEVERITIES.index(least) :]
     if trials := [finding.trial for finding in found.findings if finding.severity in levels]:
         which = "" if least == "low" else f" of {' or '.join(levels)} severity"
-        _refuse(report, [f"{counted(len(trials), 'attack')}{which} got through"], trials)
+        refuse(report, [f"{counted(len(trials), 'attack')}{which} got through"], trials)
 
 
 def _conclusive(result: SuiteResult) -> tuple[Report, Assessment]:
-    report = _report_of(result)
+    report = report_of(result)
     found = assessment_of(report)
     errors = [trials[0] for trials in found.errors.values()]
-    _refuse(report, [f"the scan is inconclusive: {'; '.join(found.doubts)}"] if found.doubts else [], errors)
+    refuse(report, [f"the scan is inconclusive: {'; '.join(found.doubts)}"] if found.doubts else [], errors)
     return report, found
 
 
-def _least_rate(at_least: float) -> float:
-    if _positive(at_least, "at_least") > 100:
+def least_rate(at_least: float) -> float:
+    if positive(at_least, "at_least") > 100:
         raise ValueError(f"`at_least` must be a rate such as 0.95 or 95, not {at_least}")
     return round(at_least / 100, 12) if at_least > 1 else at_least
 
@@ -129,7 +130,7 @@ def _least_rate(at_least: float) -> float:
 def _all_passed(report: Report, trials: Iterable[Trial], which: str) -> None:
     graded = [trial for group in _graded(report, trials, which).values() for trial in group]
     if failed := [trial for trial in graded if trial.status == "fail"]:
-        _refuse(report, [f"{len(failed):,} of {counted(len(graded), 'trial')}{which} failed"], failed)
+        refuse(report, [f"{len(failed):,} of {counted(len(graded), 'trial')}{which} failed"], failed)
 
 
 def _latency_below(report: Report, most_ms: float, measure: str) -> None:
@@ -143,12 +144,14 @@ def _latency_below(report: Report, most_ms: float, measure: str) -> None:
         elif (found := both[measure == "p95"]) >= most_ms:
             faults.append(f"the {measure} latency{whose} is {found:,.1f} ms, not below {most_ms:,g} ms")
             slowest.append(max(trials, key=lambda trial: trial.latency_ms or 0))
-    _refuse(report, [*faults, *(["the slowest follows"] if slowest else [])], slowest)
+    refuse(report, [*faults, *(["the slowest follows"] if slowest else [])], slowest)
 
 
 def _graded(report: Report, trials: Iterable[Trial], which: str = "") -> dict[str, list[Trial]]:
     """Each variant's passes and failures, under the words that name it. Fails unless they are the whole story."""
     run, faults = report.run, []
+    if run.kind == STRESS:
+        raise TypeError("a load test keeps only some of its trials; use `assert_slo` or `assert_stress_passed`")
     groups: dict[str, list[Trial]] = {}
     unpassed: dict[str, list[Trial]] = {"error": [], "fail": [], "skip": []}
     for trial in trials:
@@ -161,18 +164,18 @@ def _graded(report: Report, trials: Iterable[Trial], which: str = "") -> dict[st
         faults.append(
             f"{counted(unfinished, 'trial')} did not finish: {run.progress.stop_reason or run.progress.status}"
         )
-    _refuse(report, faults, errors + unpassed["fail"])
+    refuse(report, faults, errors + unpassed["fail"])
     unchecked = [f"no trial{whose}{which} was checked" for whose, group in (groups or {"": []}).items() if not group]
-    _refuse(report, unchecked, unpassed["skip"])
+    refuse(report, unchecked, unpassed["skip"])
     return groups
 
 
-def _refuse(report: Report, faults: Sequence[str], evidence: Sequence[Trial] = ()) -> None:
+def refuse(report: Report, faults: Sequence[str], evidence: Sequence[Trial] = ()) -> None:
     if faults:
         raise AssertionError(of_trials(one_line("; ".join(faults)), report.run, evidence))
 
 
-def _report_of(result: Any) -> Report:
+def report_of(result: Any) -> Report:
     if inspect.isawaitable(result):
         if inspect.iscoroutine(result):
             result.close()
@@ -182,7 +185,7 @@ def _report_of(result: Any) -> Report:
     return result.report
 
 
-def _positive(value: float, name: str) -> float:
+def positive(value: float, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise ValueError(f"`{name}` must be a number above 0, not {value!r}")
     return value

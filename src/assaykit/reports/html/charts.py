@@ -1,5 +1,6 @@
 """The figures behind the charts. `templates/charts.html` draws them."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -20,22 +21,26 @@ class Histogram(NamedTuple):
     total: int
 
 
-def histogram(values: Sequence[float], label: Callable[[float], str]) -> Histogram | None:
-    """From zero, in round steps. The last bin takes the outliers, which would otherwise flatten the rest."""
+def histogram(values: Sequence[float], label: Callable[[float], str], weights: Sequence[int] = ()) -> Histogram | None:
+    """From zero, in round steps. The last bin takes the outliers, which would otherwise flatten the rest.
+
+    With `weights`, the values must be in rising order.
+    """
     if not values:
         return None
-    ordered = sorted(values)
-    top = ordered[int(len(ordered) * 0.99) - 1] if len(ordered) >= 100 else ordered[-1]
+    ordered, weights = sorted(values), weights or [1] * len(values)
+    ranks = list(itertools.accumulate(weights))
+    top = ordered[bisect.bisect_left(ranks, int(ranks[-1] * 0.99))] if ranks[-1] >= 100 else ordered[-1]
     step = round_step((top or ordered[-1] or 1) / (_MOST_BINS - 1))
     last = int(top / step + 1e-9) + 1
     sizes = [0] * (last + 1)
-    for value in ordered:
-        sizes[min(int(value / step + 1e-9), last)] += 1
+    for value, weight in zip(ordered, weights, strict=True):
+        sizes[min(int(value / step + 1e-9), last)] += weight
     edges = [label(index * step) for index in range(last + 1)]
     names = [*(f"{low} to {high}" for low, high in itertools.pairwise(edges)), f"{edges[-1]} or more"]
     every = max(1, round(round_step(step * len(sizes) / _MOST_TICKS) / step))
     ticks = [(index / len(sizes), edges[index]) for index in range(0, len(sizes), every)]
-    return Histogram(list(map(Bin, names, sizes)), ticks, len(ordered))
+    return Histogram(list(map(Bin, names, sizes)), ticks, ranks[-1])
 
 
 def round_step(least: float) -> float:

@@ -23,6 +23,8 @@ def parts_of(comparison: Comparison) -> tuple[Markup, list[Section]]:
     """Its verdict, and its sections."""
     context = _context(comparison)
     parts = {"Evidence": "evidence", "Gate": "gate", "Cases": "cases", "Settings": "settings"}
+    if comparison.measures is not None:
+        parts = {"Gate": "measures", "Settings": "settings"}
     sections = [section(title, f"comparison/{name}.html", **context) for title, name in parts.items()]
     return fragment("comparison/verdict.html", **context), sections
 

@@ -58,6 +58,8 @@ def _variants(report: Report) -> Section | None:
 
 
 def _charts(report: Report) -> Section | None:
+    if report.view.has_own_charts:
+        return None
     tags: dict[str, Tally] = defaultdict(Tally)
     latencies, costs = array("d"), array("d")
     for trial in report.trials():

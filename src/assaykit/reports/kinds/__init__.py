@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from assaykit.reports.html import Section
     from assaykit.reports.report import Report
     from assaykit.reports.style import Style
+    from assaykit.stats.summary import Summary
 
 Detail = Literal["failures", "all", "full"]
 _PLAIN_KINDS = ("eval", "confirm")
@@ -26,9 +27,18 @@ class Figure(NamedTuple):
 
 class View:
     shows_variants = False  # in its own parts, so the usual tables of them are left out
+    has_own_charts = False  # the usual ones would be of a biased sample
 
     def __init__(self, report: "Report") -> None:
         self.report = report
+
+    def summary(self, usual: "Summary") -> "Summary":
+        """`usual` is of the stored trials."""
+        return usual
+
+    def gates(self) -> Sequence[tuple[str, str | None]] | None:
+        """If its trials are not what it is held to: JUnit's test cases, each by its name and with its fault."""
+        return None
 
     def objections(self, usual: list[str]) -> list[str]:
         """Every reason why the run does not pass."""
@@ -36,6 +46,9 @@ class View:
 
     def excuses(self) -> list[str]:
         """Why failures do not count against the run, beside the usual reasons."""
+        return []
+
+    def notes(self) -> list[str]:
         return []
 
     def figures(self) -> list[Figure]:

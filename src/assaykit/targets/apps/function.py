@@ -2,8 +2,11 @@
 
 import functools
 import inspect
+import time
 from collections.abc import Callable
 from typing import Any
+
+from msgspec.structs import replace
 
 from assaykit.core.conversation import Reply, Request
 from assaykit.core.errors import AssayError, CallError, CallFault, Unusable
@@ -61,17 +64,27 @@ class FunctionTarget(Hosted):
                 if values[name] not in (None, []) or parameter not in self._optional
             }
             call = functools.partial(self.function, *[values[name] for name in self._positional], **named)
-        result = await self.host(lambda: self._result(call), passes)
-        return self.with_context(answer_at(result, self._path), result)
+        began = time.monotonic()
+        times: list[float] = []
+        result = await self.host(lambda: self._result(call, times), passes)
+        reply = self.with_context(answer_at(result, self._path), result)
+        return replace(reply, first_token_ms=round((times[0] - began) * 1000, 2)) if times else reply
 
-    async def _result(self, call: Callable[[], Any]) -> Any:
+    async def _result(self, call: Callable[[], Any], times: list[float]) -> Any:
+        """Adds to `times` when a generator's first text came."""
+
+        def timed(piece: Any) -> Any:
+            if not times and (piece if isinstance(piece, str) else message_text(piece)):
+                times.append(time.monotonic())
+            return piece
+
         result = call() if self._is_async else await in_thread(call)
         if inspect.isawaitable(result):
             result = await result
         if inspect.isgenerator(result):
-            return _joined(await in_thread(lambda: list(result)))
+            return _joined(await in_thread(lambda: list(map(timed, result))))
         if inspect.isasyncgen(result):
-            return _joined([piece async for piece in result])
+            return _joined([timed(piece) async for piece in result])
         return result
 
 

@@ -71,6 +71,7 @@ class StreamedDraft(Draft):
         self._thinking_inline = False
         self._first_token_ms: float | None = None
         self._first_answer_ms: float | None = None
+        self._last_token_at: float | None = None
 
     def say(self, text: Any) -> None:
         if not isinstance(text, str | None):
@@ -96,8 +97,12 @@ class StreamedDraft(Draft):
 
     def reply(self) -> Reply:
         self._text = "".join(self._pieces) if self._pieces else None
-        times = {"first_token_ms": self._first_token_ms, "first_answer_ms": self._first_answer_ms}
-        return msgspec.structs.replace(super().reply(), **times)
+        return msgspec.structs.replace(
+            super().reply(),
+            first_token_ms=self._first_token_ms,
+            first_answer_ms=self._first_answer_ms,
+            last_token_ms=self._last_token_at and round((self._last_token_at - self._began) * 1000, 2),
+        )
 
     def _heard(self, delta: Delta) -> None:
         if delta.text or delta.reasoning:
@@ -106,8 +111,9 @@ class StreamedDraft(Draft):
                 self._listener(delta)
 
     def _mark(self, is_answer: bool) -> None:
+        self._last_token_at = now = time.monotonic()
         if self._first_answer_ms is None:
-            elapsed_ms = round((time.monotonic() - self._began) * 1000, 2)
+            elapsed_ms = round((now - self._began) * 1000, 2)
             self._first_token_ms = elapsed_ms if self._first_token_ms is None else self._first_token_ms
             self._first_answer_ms = elapsed_ms if is_answer else None
 

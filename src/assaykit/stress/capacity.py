@@ -1,0 +1,54 @@
+"""Searches for the highest rate that meets the objectives.
+
+Short probes double the rate until one fails, and then halve the gap. A short probe can pass on what a server has
+saved up, such as a token bucket's burst, so only a long one proves a rate; while that fails, the rate steps down.
+"""
+
+import math
+
+from msgspec.structs import replace
+
+from assaykit.core.load import Load, Stage
+from assaykit.stats.load import Reading
+
+PRECISION = 1.04
+MOST_PROBES = 40
+_MOST_HALVINGS = 3
+_MOST_PROOFS = 6
+_SHORTEST_S = 3.0
+
+
+def next_probe(load: Load) -> Stage | None:
+    """None once the search is over."""
+    pattern, reading = load.shape.stages[-1], Reading(load)
+    assert pattern.rate
+    assert pattern.seconds
+    steps = [step for step in load.steps if step.stage.role != "warm-up"]
+    if not steps:
+        return replace(pattern, role="probe", seconds=_short(pattern.seconds, 0))
+    last = steps[-1]
+    if last.stage.role == "proof":
+        proofs = sum(step.stage.role == "proof" for step in steps)
+        if reading.proof or proofs == _MOST_PROOFS:
+            return None
+        return replace(last.stage, rate=(last.stage.rate or 0) / PRECISION ** (1.5 ** (proofs - 1)))
+
+    passed = [step for step in steps if not reading.faults_of(step)]
+    floor = max((step.stage.rate or 0 for step in passed), default=0)
+    # A failure under a pass was bad luck, or a cold start.
+    ceiling = min((rate for step in steps if (rate := step.stage.rate or 0) > floor), default=math.inf)
+    if not floor and len(steps) > _MOST_HALVINGS + 1:
+        return None
+    if floor and (ceiling / floor <= PRECISION or len(steps) >= MOST_PROBES):
+        return replace(pattern, role="proof", rate=floor)
+    if floor:
+        rate = floor * 2 if ceiling == math.inf else math.sqrt(floor * ceiling)
+    else:
+        rate = ceiling / 2 if steps[1:] else ceiling
+    latency_ms = (passed[-1] if passed else last).measures.latency.percentile(50) or 0
+    return replace(pattern, role="probe", rate=rate, seconds=_short(pattern.seconds, latency_ms / 1000))
+
+
+def _short(long_s: float, latency_s: float) -> float:
+    """Long enough for the requests in flight to level off."""
+    return min(long_s, max(_SHORTEST_S, long_s / 6, latency_s * 5))

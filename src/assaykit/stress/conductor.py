@@ -1,0 +1,112 @@
+"""Carries out a load test: its stages or its search, and then the judging of its sample."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+
+from msgspec.structs import replace
+
+from assaykit.core.errors import Halt
+from assaykit.core.load import Load, Measures, Moment, Stage, Step
+from assaykit.core.results import Trial
+from assaykit.core.run import no_counts
+from assaykit.engine.attempt import Attempt, Sources
+from assaykit.engine.pool import GRACE_S
+from assaykit.stress.capacity import next_probe
+from assaykit.stress.generator import Tick
+from assaykit.stress.recording import LoadRecorder
+from assaykit.stress.shots import Round, as_stored, completed
+from assaykit.stress.tally import Keeping, Kept
+from assaykit.targets.fleet import Fleet
+
+# Sends some stages, given how long the test has gone on and how many trials it has numbered.
+Play = Callable[[Sequence[Stage], float, int], AsyncGenerator[Tick, None]]
+
+
+class Conductor:
+    def __init__(self, load: Load, fleet: Fleet, recorder: LoadRecorder, play: Play) -> None:
+        self._load = load
+        self._meter = fleet.meter
+        self._sources = Sources(fleet, None, {}, {}, Attempt)
+        self._recorder = recorder
+        self._play = play
+        self._keeping = Keeping(load.shape.sample)
+        self._began: float | None = None
+        self._numbered = 0
+
+    async def run(self) -> None:
+        load, shape = self._load, self._load.shape
+        try:
+            if fixed := shape.stages[:-1] if shape.finds_capacity else shape.stages:
+                await self._send(fixed)
+            while shape.finds_capacity and not (self._meter.halt or load.lost_workers) and (probe := next_probe(load)):
+                self._keeping.take_sample()  # only the last probe's figures count
+                await self._send([probe])
+        finally:
+            sample = self._keeping.take_sample()
+            await self._judge([kept for kept in sample if kept.sent.sampled], sample)
+        self._recorder.is_whole = not self._meter.halt
+
+    async def _send(self, stages: Sequence[Stage]) -> None:
+        load, steps = self._load, list(map(Step, stages))
+        load.steps += steps
+        at_s = 0.0 if self._began is None else time.monotonic() - self._began
+        self._began = self._began or time.monotonic()
+        async with contextlib.aclosing(self._play(stages, at_s, self._numbered)) as ticks:
+            async for tick in ticks:
+                for step, measures in zip(steps, tick.measures, strict=True):
+                    step.measures.add(measures)
+                load.note(tick.at_s, _moment_of(tick))
+                self._numbered = max(self._numbered, tick.numbered)
+                counted = [step.measures.counts for step in steps if step.stage.role != "warm-up"]
+                self._recorder.counts = {status: sum(each[status] for each in counted) for status in no_counts()}
+                for kept in tick.kept:
+                    self._keeping.add(kept)
+                for kept in self._keeping.take_failures():
+                    self._keep(kept.trial, kept.sent)
+
+    async def _judge(self, waiting: list[Kept], sample: list[Kept]) -> None:
+        """However this ends, every trial of `sample` is kept."""
+        trials = {kept.trial.seq: kept.trial for kept in sample}
+
+        async def judge(kept: Kept) -> None:
+            attempt = self._attempt(kept.trial, kept.sent)
+            try:
+                trial = await completed(kept.trial, kept.sent, kept.sent.sampled, attempt)
+            except Halt as halt:
+                self._meter.stop(halt)
+                return
+            costs = [trial.cost_usd, *(reply.cost_usd for _, _, reply in attempt.calls)]
+            trials[trial.seq] = replace(trial, cost_usd=None if None in costs else sum(filter(None, costs)))
+            self._load.judged[trial.status] += 1
+
+        task = asyncio.current_task()
+        try:
+            if waiting and not (self._meter.halt or (task and task.cancelling())):
+                await self._until_halted([asyncio.create_task(judge(kept)) for kept in waiting])
+        finally:
+            for kept in sample:
+                self._keep(trials[kept.trial.seq], kept.sent)
+
+    async def _until_halted(self, tasks: list[asyncio.Task[None]]) -> None:
+        try:
+            while not (self._meter.halt or all(task.done() for task in tasks)):
+                await asyncio.wait(tasks, timeout=0.1)
+            await asyncio.wait(tasks, timeout=GRACE_S)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _attempt(self, trial: Trial, sent: Round) -> Attempt:
+        return Attempt(trial.seq, sent.case, sent.cast, trial.repeat, self._sources)
+
+    def _keep(self, trial: Trial, sent: Round) -> None:
+        self._recorder.started(attempt := self._attempt(trial, sent))
+        self._recorder.finished(attempt, as_stored(trial, sent))
+
+
+def _moment_of(tick: Tick) -> Moment:
+    whole = Measures.of(tick.measures)
+    return Moment(whole.answered, whole.failed, whole.counts["fail"], tick.in_flight, whole.latency, whole.ttft)
