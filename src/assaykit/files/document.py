@@ -62,10 +62,13 @@ class Document:
         self, address: Address, message: str, rule: str, severity: Literal["error", "warning"] = "error"
     ) -> None:
         message = re.sub(r"(://[^:/\s]*:)[^\s`]+@", r"\1[REDACTED]@", message)  # it may quote a misplaced URL
-        issue = Issue(str(self.path), self._layout.line(address) if address else 1, message, rule, severity)
+        issue = Issue(str(self.path), self.line(address), message, rule, severity)
         if issue not in self._reported:
             self._reported.add(issue)
             self.issues.append(issue)
+
+    def line(self, address: Address) -> int:
+        return self._layout.line(address) if address else 1
 
     def report_at_text(self, text: str, message: str, rule: str) -> None:
         """An error on the first line that holds `text`."""

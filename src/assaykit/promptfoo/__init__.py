@@ -1,0 +1,1 @@
+"""Converts a promptfoo config into a scenario file. It reads files, and runs and fetches nothing."""

@@ -1,0 +1,4 @@
+- role: system
+  content: file://texts/city.txt
+- role: user
+  content: "Now {{ reply }}"

@@ -1,0 +1,4 @@
+---
+- description: listed
+  vars: ../texts/vars.yaml
+  assert: [{type: equals, value: "Yes"}]
