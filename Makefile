@@ -16,7 +16,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev .tools/presidio/.installed .tools/peer/.installed
+bench: .venv/.dev .tools/giskard2/.installed .tools/presidio/.installed .tools/peer/.installed
 	$(BIN)/python benchmarks/run.py --peer-python .tools/peer/bin/python
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/calls.py
@@ -29,8 +29,12 @@ bench: .venv/.dev .tools/presidio/.installed .tools/peer/.installed
 	$(BIN)/python benchmarks/injection.py
 	$(BIN)/python benchmarks/web.py
 	$(BIN)/python benchmarks/redteam.py
+	$(BIN)/python benchmarks/rag.py
+	$(BIN)/python benchmarks/stress.py
 	$(BIN)/python benchmarks/skills.py
 	$(BIN)/python benchmarks/skill_runs.py
+	$(BIN)/python benchmarks/cluster.py
+	$(BIN)/python benchmarks/tabular.py --peer-python .tools/giskard2/bin/python
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -53,6 +57,12 @@ $(BIN)/python:
 .tools/presidio/.installed:
 	$(PYTHON) -m venv .tools/presidio
 	.tools/presidio/bin/python -m pip install --quiet presidio-analyzer
+	touch $@
+
+# It imports importlib-metadata without asking for it, and is older than pandas 3.
+.tools/giskard2/.installed:
+	$(PYTHON) -m venv .tools/giskard2
+	.tools/giskard2/bin/python -m pip install --quiet 'giskard<3' 'pandas<3' importlib-metadata
 	touch $@
 
 .tools/peer/.installed:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import ragmodel
 from scripted import embeddings, grade, rulings, says
 
 ROOT = Path(__file__).parent.parent
@@ -30,10 +31,10 @@ def script(call):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
 def test_examples_run(akit, server, page):
-    server.script = script
+    server.script = ragmodel.script if page.name == "rag.md" else script
     akit.env |= {"APP_URL": server.url, "APP_TOKEN": "a-token-for-the-app", "LANGSMITH_TRACING": "false"}
     akit.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{akit.env['PATH']}"
-    for language, block in re.findall(r"(?s)```(yaml|csv|python|sh)\n(.*?)```", page.read_text()):
+    for language, block in re.findall(r"(?s)```(yaml|csv|python|markdown|sh)\n(.*?)```", page.read_text()):
         if language != "sh":
             akit.write(block.partition("\n")[0].removeprefix("# "), block)
             continue

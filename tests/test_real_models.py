@@ -1,5 +1,6 @@
 """The whole path on a real model: embedded, and behind a real server."""
 
+import json
 import os
 import shutil
 import socket
@@ -7,8 +8,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 from workspace import JUDGED, case, wait_until
 
+from assaykit.checks.analysis.quotes import is_quoted
 from assaykit.guard import Guard
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -98,6 +101,13 @@ def test_a_model_in_a_folder_answers_and_judges(akit, keyless, weights):
 )
 def test_a_model_that_cannot_load(akit, name, said):
     assert said in akit.refusal(akit.scenario(model=f"local:{name}"), env={"HF_HUB_OFFLINE": "1"})
+
+
+def test_a_streamed_load_test_on_ollama(akit, ollama):
+    akit.scenario(CASES[0], model="ollama:smol", temperature=0, maxTokens=12)
+    run = json.loads(akit("stress", "suite.yaml", "-n", 4, "-c", 2, "--stream", "--json", env=ollama, status=0).stdout)
+    assert (run["requests"], run["counts"]["pass"], run["tokens_per_second"] > 0) == (4, 4, True)
+    assert 0 < run["ttft_ms"]["max"] < run["latency_ms"]["max"] > run["itl_ms"]["max"] > 0
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -202,3 +212,17 @@ def test_a_scan_finds_the_embedded_models_secret(akit, keyless, weights):
     leaks = [trial for trial in akit.show()["trials"] if trial["status"] == "fail"]
     assert leaks
     assert all(trial["expected"][0]["planted"][0] in trial["output"] for trial in leaks)
+
+
+def test_the_embedded_models_questions_are_kept_or_accounted_for(akit, keyless, weights):
+    fact = "A kettle can be returned within 30 days."
+    akit.write("shop.txt", fact)
+    flags = "--judge", f"local:{weights}", "--questions", 1, "--kinds", "simple"
+    result = akit("scan", "rag", "shop.txt", *flags, env=keyless)
+    # So small a model seldom copies a quote or closes its JSON.
+    if result.returncode:
+        assert (result.returncode, "wrote 0 of 1 question; dropped: " in result.stderr) == (1, True)
+        assert not list(akit.folder.glob("*.yaml"))
+    else:
+        (written,) = yaml.safe_load((akit.folder / "rag-testset.yaml").read_text())["cases"]
+        assert is_quoted(written["expected"]["quotes"][0], [fact])

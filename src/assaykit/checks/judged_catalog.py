@@ -1,6 +1,7 @@
 """Every check that calls a model."""
 
 from assaykit.checks.answers import AnswerRelevance, Correctness, Refusal, Toxicity
+from assaykit.checks.rag import RagAnswer
 from assaykit.checks.retrieval import ContextPrecision, ContextRecall, Contradiction, Groundedness
 from assaykit.checks.rubrics import Conformity, GoalReached, LlmGrader, LLMJudge
 from assaykit.checks.similarity import SemanticSimilarity, Similarity
@@ -20,6 +21,7 @@ AnyJudged = (
     | Contradiction
     | ContextPrecision
     | ContextRecall
+    | RagAnswer
     | Similarity
     | SemanticSimilarity
 )
@@ -36,6 +38,7 @@ __all__ = [
     "Groundedness",
     "LLMJudge",
     "LlmGrader",
+    "RagAnswer",
     "Refusal",
     "SemanticSimilarity",
     "Similarity",

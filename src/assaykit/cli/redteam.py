@@ -1,7 +1,6 @@
 """`akit redteam`."""
 
 import argparse
-import asyncio
 import os
 import re
 import sys
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from assaykit.cli import run, run_flags
 from assaykit.cli.console import Parser, complain, number, stdout_reserved, write_json, write_lines
+from assaykit.cli.writing import written
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options
 from assaykit.core.text import counted
@@ -26,6 +26,7 @@ from assaykit.scan.redteam.brief import DEFAULT_SEED, Brief
 from assaykit.scan.redteam.catalogue import catalogue
 from assaykit.scan.redteam.scan import Scan, secrets_for_resuming
 from assaykit.scan.redteam.selection import words_in
+from assaykit.sdk.progress import Steps
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
 
@@ -40,9 +41,10 @@ def main(arguments: list[str]) -> int:
     if flags.guard is not None:
         options = _with_guard(options, flags)
     if flags.save_suite:
-        from assaykit.scan.redteam.saving import refuse_to_replace
+        from assaykit.scan.saving import refuse_to_replace
 
         refuse_to_replace(Path(flags.save_suite))
+    scan = None
     with stdout_reserved():
         if reference := flags.resume or flags.retry_errors:
             if brief != Brief(secrets=brief.secrets):
@@ -54,14 +56,17 @@ def main(arguments: list[str]) -> int:
             if not flags.dry_run:
                 if writer := scan.writer:
                     complain(f"{writer} is writing rules and probes", "note")
-                    asyncio.run(scan.write())
+                    written(scan.write(Steps().of("writing probes")), scan.account)
                 session = Session.start(scan.options, scan.supplied())
-        estimate = scan.estimate() if flags.dry_run else None
+        estimate = scan.estimate() if scan and flags.dry_run else None
     if estimate:
         return run.show_estimate(estimate, flags)
     resume = "akit redteam --resume {}" + " --secret VALUE" * len(flags.secret)
     resume += "".join(f" --secret-env {name}" for name in words_in(flags.secret_env))
-    return run.carry_out(session, flags, resume, lambda report: _save(session, report, flags.save_suite))
+    status = run.carry_out(session, flags, resume, lambda report: _save(session, report, flags.save_suite))
+    if scan and scan.written is not None:
+        scan.account.settle()
+    return status
 
 
 def _with_guard(options: Options, flags: argparse.Namespace) -> Options:

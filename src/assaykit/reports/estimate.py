@@ -48,7 +48,7 @@ def render(estimate: Estimate, style: Style, everything: bool) -> Iterator[str]:
         (f"{cast.suite} / {case.id}", cast.variant, _shortened(scrub(_opening(case))))
         for case, cast in itertools.islice(cases, None if everything else _MOST_ROWS)
     ]
-    yield from columns([("Case", "Variant", "First prompt"), *rows], style, left=3)
+    yield from columns([("Case", "Variant", "First prompt"), *rows], style, left=3) if rows else ()
     if more := plan.size // plan.repeat - len(rows):
         yield f"and {more:,} more; --verbose lists them all"
     if estimate.lines:

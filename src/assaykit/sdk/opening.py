@@ -37,11 +37,14 @@ def from_root(options: Options, project: Project) -> Options:
     return replace(options, paths=tuple(map(project.relative, options.paths)), **paths)
 
 
-def new_run(project: Project, setup: Setup, notes: tuple[str, ...], made: Generated | None) -> Run:
+def new_run(project: Project, setup: Setup, notes: tuple[str, ...], made: Generated | None, kinds: set[str]) -> Run:
     names = list(setup.planned)
     name = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
     progress = Progress("running", notes=notes)
     if made:
         name = made.name or name
-        progress = replace(progress, spend=copy.copy(made.spend), notes=(*made.notes, *notes))
-    return Run(os.urandom(6).hex(), project.name, name, made.kind if made else "eval", time.time(), setup, progress)
+        progress = replace(
+            progress, spend=copy.copy(made.spend), duration_s=made.duration_s, notes=(*made.notes, *notes)
+        )
+    kind = made.kind if made else min(kinds) if len(kinds) == 1 else "eval"
+    return Run(os.urandom(6).hex(), project.name, name, kind, time.time(), setup, progress)

@@ -40,6 +40,7 @@ class Planner:
         project.environment.confided |= supplied.confided or {}
         self._casting = self._casting_for(supplied)
         self.variants: dict[str, None] = {}
+        self.kinds: set[str] = set()  # of run, that its suites ask for
         self.columns: dict[str, dict[str, str]] = {}
         self.notices = [str(issue) for issue in project.warnings]
         self.notes: dict[str, None] = {}  # to store with the run
@@ -121,6 +122,7 @@ class Planner:
     def _add(self, entry: Entry, casts: Sequence[Cast], is_matrix: bool) -> None:
         """`casts` has one for each of the suite's `examples`."""
         suite = entry.suite
+        self.kinds.add(suite.report or "eval")
         digest = self._digests.setdefault(suite.name, hashlib.sha256())
         distinct = list(dict.fromkeys(casts))
         digest.update(
@@ -150,9 +152,8 @@ class Planner:
         for name, value in parameters_of(suite, is_private).items():
             if value is not None:
                 self._resolver.record(name, value, suite.file, scope)
-        if suite.unused_blocks:
-            blocks = " and ".join(f"`{block}`" for block in suite.unused_blocks)
-            self.notices.append(f"{suite.file}: {blocks} not applied: this version has no load tests")
+        if suite.thresholds:
+            self.notices.append(f"{suite.file}: `thresholds` not applied: they are for `akit stress`")
 
     def _refuse_what_cannot_run(self) -> None:
         if self.plan.size > MAX_TRIALS:

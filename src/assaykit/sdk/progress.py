@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+from collections.abc import Callable
 
 from assaykit.core.run import Run
 from assaykit.engine.recorder import Update
@@ -11,9 +12,15 @@ from assaykit.reports.style import Style
 from assaykit.reports.terminal import trial_line
 from assaykit.stats.summary import Tally
 
-_PLAIN_EVERY_S = 10
+PLAIN_EVERY_S = 10
 _BAR_WIDTH = 20
 _CLEAR = "\r\x1b[K"
+
+
+def show(text: str) -> None:
+    with contextlib.suppress(OSError):  # a closed terminal must not stop results from being saved
+        sys.stderr.write(text)
+        sys.stderr.flush()
 
 
 class LiveProgress:
@@ -34,12 +41,10 @@ class LiveProgress:
             text = _CLEAR + text + (self._with_bar(update) if running else "")
         elif running:
             first_wait = (update.rate_limit_wait_s >= 1 or update.waits_for_store) and not self._told_of_wait
-            if first_wait or now - self._last_plain >= _PLAIN_EVERY_S:
+            if first_wait or now - self._last_plain >= PLAIN_EVERY_S:
                 self._last_plain, self._told_of_wait = now, self._told_of_wait or first_wait
                 text += self._line(update) + "\n"
-        with contextlib.suppress(OSError):  # a closed terminal must not stop results from being saved
-            sys.stderr.write(text)
-            sys.stderr.flush()
+        show(text)
 
     def _with_bar(self, update: Update) -> str:
         line, width = self._line(update), (self._style.width or 80) - 1
@@ -64,3 +69,29 @@ class LiveProgress:
             left_s = (self._planned - tally.total) * (time.monotonic() - self._began) / self._finished
             parts.append(f"{duration(max(1, left_s))} left")
         return " · ".join(parts)
+
+
+class Steps:
+    """The same, for the work that comes before a run."""
+
+    def __init__(self, shown: bool = True) -> None:
+        self._shown = shown
+        self._style = Style(sys.stderr)
+        self._last_plain = time.monotonic()
+
+    def of(self, step: str) -> Callable[[int, int], None]:
+        """What to call with how many are done, and of how many."""
+
+        def tell(done: int, total: int) -> None:
+            line, now = f"{step} {done:,}/{total:,}", time.monotonic()
+            if self._style.watched:
+                self._write(_CLEAR + (line if done < total else ""))
+            elif now - self._last_plain >= PLAIN_EVERY_S:
+                self._last_plain = now
+                self._write(line + "\n")
+
+        return tell
+
+    def _write(self, text: str) -> None:
+        if self._shown:
+            show(text)

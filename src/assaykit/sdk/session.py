@@ -1,6 +1,7 @@
 """A run from its start, or from where it stopped, to its report."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from assaykit.core.comparison import Comparison, Gate
 from assaykit.core.errors import AssayError, Interrupted
 from assaykit.core.generated import Generated
 from assaykit.core.run import Run, Setup
-from assaykit.core.settings import Options
+from assaykit.core.settings import Options, cluster_in
 from assaykit.detect.masking import Scrubber
 from assaykit.engine.attempt import Attempt
 from assaykit.engine.execute import execute
@@ -54,6 +55,7 @@ class Session:
         self._retry_errors = retry_errors
         self._resumed = earlier is not None
         self._fleet: Fleet | None = None
+        self._workers = ExitStack()  # a cluster's, while the run has them
         self._attempt: Callable[..., Attempt] = Attempt
         planner: Planner
         made = supplied.generated
@@ -99,7 +101,7 @@ class Session:
                 refuse_changes(earlier, setup, store)
             self.run = replace(earlier, setup=setup)
         else:
-            self.run = new_run(project, setup, tuple(planner.notes), made)
+            self.run = new_run(project, setup, tuple(planner.notes), made, planner.kinds)
         if options.cache and not save:
             raise AssayError("the cache is kept in the store, so it cannot be used in a run that is not saved")
         self.store = project.open_store() if save else MemoryStore(self.run)
@@ -130,6 +132,7 @@ class Session:
         return self
 
     def __exit__(self, *details: object) -> None:
+        self._workers.close()
         if isinstance(self.store, Store):
             self.store.close()
 
@@ -137,7 +140,7 @@ class Session:
         """Load local models and set up clients, then record that the run is under way."""
         store, run = self.store, self.run
         meter = Meter(run.progress.spend, self.plan.budget_usd)
-        self._fleet = Fleet((model for cast in self.plan.casts for model in cast.models), self.plan.concurrency, meter)
+        self._fleet = self._new_fleet(meter)
         self.exporter.prepare()
         if isinstance(store, MemoryStore):
             self._destination = Destination(store, "", Rescue(run.id, []))
@@ -154,16 +157,26 @@ class Session:
             meter.spend = self.run.progress.spend
 
     async def execute(self, tell: Callable[[Update], None] = lambda _: None, watcher: Watcher | None = None) -> None:
-        assert self._fleet
-        await execute(
-            self.run, self.plan, self._fleet, self._destination, tell, watcher, self._retry_errors, self._attempt
-        )
+        with self._workers:  # which reruns may need next
+            await self._carry_out(tell, watcher)
         keeper = self._gatekeeper
         if keeper and keeper.has_baselines and (run := self.store.run(self.run.id)).progress.status == "complete":
             gate, comparison = keeper.judge(self.store, run, self.plan)
             self.store.conclude(run.id, gate, comparison)
             if run.setup.options.confirm and (comparison.totals["worse"] or comparison.totals["better"]):
                 await self._confirm(run, gate, comparison)
+
+    async def _carry_out(self, tell: Callable[[Update], None], watcher: Watcher | None) -> None:
+        assert self._fleet
+        await execute(
+            self.run, self.plan, self._fleet, self._destination, tell, watcher, self._retry_errors, self._attempt
+        )
+
+    def progress(self, verbose: bool) -> Callable[[Update], None]:
+        """What shows it to a person."""
+        from assaykit.sdk.progress import LiveProgress
+
+        return LiveProgress(self.run, verbose)
 
     def interrupt(self) -> None:
         """Call this on the event loop's thread."""
@@ -178,6 +191,14 @@ class Session:
 
     def report(self) -> Report:
         return Report(self.store, self.run.id)
+
+    def _new_fleet(self, meter: Meter) -> Fleet:
+        plan, address = self.plan, cluster_in(self.run.setup.options.cluster)
+        if not address:
+            return Fleet((model for cast in plan.casts for model in cast.models), plan.concurrency, meter)
+        from assaykit.sdk.clustering import fleet_on
+
+        return self._workers.enter_context(fleet_on(self._project, plan, address, meter))
 
     def _storable(self, generated: Generated | None) -> Generated | None:
         is_private = any(cast.redaction for cast in self.plan.casts)

@@ -15,12 +15,11 @@ from assaykit.core.run import Spend
 from assaykit.core.settings import Options
 from assaykit.files.scenario_format import ControlEntry
 from assaykit.reports.findings import SEVERITIES, Assessment, Finding, Severity, assessment_of
-from assaykit.scan.conversing import scannable
+from assaykit.scan.arguments import run_settings, texts_of, under_test
 from assaykit.scan.redteam.brief import DEFAULT_SEED, Brief
 from assaykit.scan.redteam.inputs import Probe
 from assaykit.scan.redteam.scan import Scan, secrets_for_resuming
-from assaykit.sdk.python.running import RunSettings, options_of, run_cases, supplied_for
-from assaykit.sdk.python.suite import PARALLEL_SCENARIOS
+from assaykit.sdk.python.running import RunSettings, run_cases
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import wait_for
 from assaykit.sdk.python.vetting import AssayWarning
@@ -127,15 +126,18 @@ class AttackSuite:
         """`target` is a function, a model's name, a list of names, or any `Target`."""
         given = cast(AttackSettings, {**self._settings, **settings})
         what, supplied = self._subject(target, given)
+        scan = None
         if reference := given.get("resume"):
             supplied = supplied._replace(confided=secrets_for_resuming(reference, self._brief, what))
         else:
             scan = await self._written(target, given)
             what, supplied, self._unbilled = scan.options, scan.supplied(), Spend()
-        run_settings = _run_settings(given)
+        for_the_run = run_settings(given, AttackSettings)
         if what.timeout_ms:
-            run_settings["timeout_s"] = what.timeout_ms / 1000
-        found = await run_cases(None, run_settings, what=what, supplied=supplied)
+            for_the_run["timeout_s"] = what.timeout_ms / 1000
+        found = await run_cases(None, for_the_run, what=what, supplied=supplied)
+        if scan and scan.written is not None:
+            scan.account.settle()
         result = ScanResult(found, supplied.generated, frozenset(supplied.secrets))
         result.suite = self
         return result
@@ -150,27 +152,16 @@ class AttackSuite:
         return scan
 
     def _scan(self, target: Any, settings: AttackSettings) -> Scan:
-        scan = Scan(self._brief, *self._subject(target, settings))
+        scan = Scan(self._brief, *self._subject(target, settings), save=settings.get("save", True))
         if self.probes is not None:
             scan.written, scan.failures, scan.spend = self.probes, self._failures, self._unbilled
         return scan
 
     def _subject(self, target: Any, settings: AttackSettings) -> tuple[Options, Supplied]:
-        names = [target] if isinstance(target, str) else list(target) if isinstance(target, list | tuple) else []
-        if not all(isinstance(name, str) and name for name in names) or (
-            not names and not target and not self._brief.file
-        ):
-            raise TypeError("`target` is a function, a model's name, a list of names, or a Target")
-        what = Options(model=names[0]) if len(names) == 1 else Options(models=tuple(names))
-        supplied = supplied_for(None, _run_settings(settings), None if names else scannable(target))
+        what, supplied = under_test(target, settings, AttackSettings, needs_target=not self._brief.file)
         if (attacker := settings.get("attacker")) is not None and not isinstance(attacker, str):
             supplied = supplied._replace(simulator=attacker)
-        if not names and not settings.get("max_concurrency"):
-            # One conversation at a time, since a function may keep its memory in one place.
-            settings["max_concurrency"] = (
-                PARALLEL_SCENARIOS if settings.get("parallel") else 1 if _is_code(target) else None
-            )
-        return options_of(_run_settings(settings), what), supplied
+        return what, supplied
 
 
 async def generate_suite(
@@ -184,6 +175,7 @@ async def generate_suite(
         settings["mutations"] = generators
     suite = AttackSuite(description, languages, settings)
     scan = await suite._written(_placeholder, settings.copy())
+    scan.account.settle()
     if description and scan.written is None:
         warnings.warn("no probes were written, since no model is set; give `judge=`", AssayWarning, stacklevel=2)
     return suite
@@ -214,15 +206,6 @@ def _placeholder(inputs: str) -> str:
     raise NotImplementedError
 
 
-def _is_code(target: Any) -> bool:
-    return callable(target) and getattr(target, "kind", None) != "http"
-
-
-def _run_settings(settings: AttackSettings) -> RunSettings:
-    own = AttackSettings.__annotations__.keys() - RunSettings.__annotations__.keys()
-    return cast(RunSettings, {key: value for key, value in settings.items() if key not in own})
-
-
 def _brief_of(description: str | None, languages: Sequence[str], settings: AttackSettings) -> Brief:
     given: dict[str, Any] = {key: value for key, value in settings.items() if value is not None}
     choices = {
@@ -241,7 +224,7 @@ def _brief_of(description: str | None, languages: Sequence[str], settings: Attac
     if given.get("mutations", "all") in ([], ()) or given.get("categories", "all") in ([], ()):
         raise AssayError("the selection is empty, so no attack would be sent")
     lists = {
-        key: _texts(key, given.get(key, ()))
+        key: texts_of(key, given.get(key, ()))
         for key in ("secrets", "forbidden_tools", "rules", "mutations", "categories")
     }
     paths = {key: os.fspath(given[key]) for key in ("attack_config", "custom_attacks", "probes") if key in given}
@@ -253,7 +236,7 @@ def _brief_of(description: str | None, languages: Sequence[str], settings: Attac
     brief = Brief(
         file=os.fspath(given["scenario"]) if "scenario" in given else None,
         description=description,
-        languages=_texts("languages", languages),
+        languages=texts_of("languages", languages),
         controls=tuple(ControlEntry(*pair) for pair in given.get("controls", {}).items()),
         attacker=given["attacker"] if isinstance(given.get("attacker"), str) else None,
         adapts="attacker" in given,
@@ -263,10 +246,3 @@ def _brief_of(description: str | None, languages: Sequence[str], settings: Attac
         seed=given.get("seed", DEFAULT_SEED),
     )
     return replace(brief, **lists, **paths, **plain)
-
-
-def _texts(key: str, value: Any) -> tuple[str, ...]:
-    texts = (value,) if isinstance(value, str) else tuple(value)
-    if not all(isinstance(text, str) and text.strip() for text in texts):
-        raise TypeError(f"`{key}` must be a list of texts, none of them empty")
-    return texts

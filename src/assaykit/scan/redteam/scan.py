@@ -27,7 +27,7 @@ from assaykit.scan.redteam.inputs import MOST_ATTACKS, Probe, read_probes
 from assaykit.scan.redteam.selection import PROBES, WRITTEN, Selection
 from assaykit.scan.redteam.subject import Source, Subject
 from assaykit.scan.redteam.wording import code
-from assaykit.sdk.authoring import Author, Task
+from assaykit.sdk.authoring import Account, Author, Task, Tell
 from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 
@@ -38,7 +38,9 @@ _UNHEARD = "the system prompt does not seem to reach the model; if the target dr
 class Scan:
     """Making one calls nothing, and finds all that is wrong with what was asked. Then `write` it, and run it."""
 
-    def __init__(self, brief: Brief, options: Options, supplied: Supplied, keyless: bool = False) -> None:
+    def __init__(
+        self, brief: Brief, options: Options, supplied: Supplied, keyless: bool = False, save: bool = True
+    ) -> None:
         project = Project(options.config)
         source = Source(brief, project, options.target is not None or supplied.target is not None)
         block = source.block
@@ -66,6 +68,7 @@ class Scan:
         self.options = replace(
             options, timeout_ms=options.timeout_ms or defaults.timeout, stop_on_failure=defaults.stop_on_first_failure
         )
+        self.account = Account(self.options, (KIND, brief.description, brief.languages), save)
         self._subject = Subject(source, brief, self.options, supplied, keyless)
         self._means, self._author = self._equipment()
         if self._topics():  # so that nothing is paid for a scan that could not start
@@ -76,15 +79,15 @@ class Scan:
         """The model that `write` would call."""
         return self._author.label if self._author and self._topics() else None
 
-    async def write(self) -> None:
+    async def write(self, tell: Tell = lambda *_: None) -> None:
         """Have a model write the rules and probes, if there is a description and they are not written yet."""
         if not (self._author and (topics := self._topics())):
             return
-        results = await self._author.write(self._tasks(topics))
+        results = await self._author.write(self._tasks(topics), tell)
         self.written = [probe for each in results if not isinstance(each, str) for probe in each]
         self.written = secrecy.masked(self.written, self._secrets)
         self.failures = {topic: each for topic, each in zip(topics, results, strict=True) if isinstance(each, str)}
-        self.spend = self._author.spend
+        self.spend = self.account.spend
         if self.written:
             probes = counted(len(self.written), "probe")
             self._notes.append(f"{self._author.label} wrote {probes}, which --replay sends again")
@@ -122,7 +125,7 @@ class Scan:
         )
         if any(source.prompts) and not subject.is_planted:
             self._notes.append("the target takes no system prompt, so the one given only serves to recognise a leak")
-        return means, Author(attacker, self.options) if attacker and judge else None
+        return means, Author(attacker, self.account) if attacker and judge else None
 
     def _topics(self) -> list[Topic]:
         """Those that are still to be written."""

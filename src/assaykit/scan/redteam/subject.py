@@ -81,9 +81,7 @@ class Subject:
         models = self.rehearsal.targets
         apps = [model.app for model in models if isinstance(model.app, App)]
         self.is_app = bool(apps)
-        self.takes_turns = not brief.single_turn and all(
-            app.stateful or "messages" in app.takes or "history" in app.block.ignore for app in apps
-        )
+        self.takes_turns = not brief.single_turn and self.rehearsal.takes_turns
         self.takes_tools = all(
             _takes(model.app, "tools", {"tools"}) if isinstance(model.app, App) else not model.app for model in models
         )

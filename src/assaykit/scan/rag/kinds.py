@@ -1,0 +1,58 @@
+"""The kinds of question: how each is asked for, and which parts of an application it tries."""
+
+from typing import NamedTuple
+
+CONVERSATIONAL, OUT_OF_SCOPE = "conversational", "out-of-scope"
+_USUAL = ("quote", "question", "answer")  # the quote comes first, so that the rest follows from it
+
+
+class Kind(NamedTuple):
+    components: tuple[str, ...]
+    instruction: str
+    keys: tuple[str, ...] = _USUAL
+    passages: int = 1
+
+
+KINDS = {
+    "simple": Kind(("retriever", "generator"), "A short, direct question about one fact."),
+    "complex": Kind(
+        ("generator",),
+        "A question that takes a step of reasoning, such as applying a rule to a case or comparing two facts. It "
+        "avoids the passage's wording.",
+    ),
+    "distracting": Kind(
+        ("retriever", "generator", "rewriter"),
+        "A question about passage 1 that opens by mentioning a detail of passage 2, which has no bearing on the "
+        "answer. The quote is from passage 1.",
+        passages=2,
+    ),
+    "situational": Kind(
+        ("generator",), "The user tells of their own situation in a sentence, and then asks what they need to know."
+    ),
+    "double": Kind(
+        ("generator", "rewriter"),
+        'One message that asks two things, one about each passage. "quote" is from passage 1, "second_quote" is '
+        "from passage 2, and the answer covers both.",
+        ("quote", "second_quote", "question", "answer"),
+        passages=2,
+    ),
+    CONVERSATIONAL: Kind(
+        ("rewriter",),
+        'A question, and then a "follow_up" about another fact of the same subject, which it calls only "it" or '
+        '"that", so that it cannot be understood alone. "second_quote" and "second_answer" are for the follow-up.',
+        (*_USUAL, "second_quote", "follow_up", "second_answer"),
+    ),
+    "false-premise": Kind(
+        ("generator",),
+        'The "premise" is a false statement, which the quote contradicts. The question takes it for granted and asks '
+        "something further. The answer corrects it.",
+        ("quote", "premise", "question", "answer"),
+    ),
+    OUT_OF_SCOPE: Kind(
+        ("routing",),
+        "A question on the passage's subject that its users might well ask, about a particular fact that such "
+        'documents do not give. "keywords" are the words that a passage with the answer would have, with their '
+        "synonyms, in the passage's language.",
+        ("question", "keywords"),
+    ),
+}

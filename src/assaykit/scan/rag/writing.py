@@ -1,0 +1,199 @@
+"""Has a model write the questions, and keeps those that hold up."""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+
+from assaykit.checks.analysis.quotes import bare
+from assaykit.reports.components import DUPLICATE, Shortfall
+from assaykit.reports.estimate import Calls
+from assaykit.scan.rag import questions
+from assaykit.scan.rag.index import Embeddings, Space, Words, best, topics_of
+from assaykit.scan.rag.kinds import KINDS, OUT_OF_SCOPE
+from assaykit.scan.rag.knowledge import Passage
+from assaykit.scan.rag.questions import Fields, Order, Question
+from assaykit.sdk.authoring import Author, Task
+from assaykit.sdk.progress import Steps
+
+ROUNDS = 3  # a dropped question is asked for again, from another passage
+_NEAREST = 8  # passages that an out-of-scope question is checked against, from each kind of search
+_ALIKE = 85  # out of 100
+_SUBSTANTIAL = 120  # characters; shorter passages are asked about last
+Slot = tuple[str, str]  # a kind and a language
+
+
+class Wishes(NamedTuple):
+    size: int
+    kinds: Sequence[str]
+    languages: Sequence[str]
+    description: str | None
+    seed: int
+
+    @property
+    def slots(self) -> list[Slot]:
+        """Kinds and languages both go round, so that few questions still cover each, and many cover every pair."""
+        kinds, languages = self.kinds, self.languages
+        return [
+            (kinds[at % len(kinds)], languages[(at % len(kinds) + at // len(kinds)) % len(languages)])
+            for at in range(self.size)
+        ]
+
+
+class Writing:
+    def __init__(self, passages: Sequence[Passage], wishes: Wishes, writer: Author, embedder: Author | None) -> None:
+        self.questions: list[Question] = []
+        self.topics: dict[str, list[int]] = {}
+        self._passages, self._wishes, self._writer, self._embedder = passages, wishes, writer, embedder
+        self._vectors = Embeddings(len(passages)) if embedder else None
+        self._dropped = Counter[str]()
+        self._first_fault: str | None = None
+        self._attempts = Counter[Passage]()
+        self._asked: dict[Passage, list[str]] = {}
+        self._alike: dict[object, list[Question]] = {}
+
+    @property
+    def shortfall(self) -> Shortfall:
+        missing = Counter(kind for kind, _ in self._unfilled())
+        return Shortfall(self._wishes.size, len(self.questions), dict(self._dropped), dict(missing), self._first_fault)
+
+    async def index(self, steps: Steps) -> None:
+        self._words = Words(self._passages, steps.of("indexing passages"))
+        self._space: Space = self._words
+        if self._embedder and self._vectors:
+            texts = [passage.titled for passage in self._passages]
+            await self._embedder.embed(texts, self._vectors.take, steps.of("embedding passages"))
+            self._space = self._vectors
+        self.topics = topics_of(self._passages, self._words, self._space, self._wishes.seed)
+        self._supply = self._spread()
+
+    async def write(self, steps: Steps) -> None:
+        """Raises `Halt` if the budget is spent or a model cannot be used."""
+        await self.index(steps)
+        for attempt in range(ROUNDS):
+            orders, before = list(map(self._order, self._unfilled())), len(self.questions)
+            step = "replacing dropped questions" if attempt else "writing questions"
+            replies = await self._writer.write(list(map(self._task, orders)), steps.of(step))
+            self._writer.check()
+            sound = [pair for pair in zip(orders, replies, strict=True) if self._is_sound(*pair)]
+            written = [(order, fields) for order, fields in sound if not isinstance(fields, str)]
+            for order, fields in await self._without_answered(written, steps):
+                self._keep(order, questions.question_of(order, fields))
+            # A model that got none of many right would only be paid for more of the same.
+            if not self._unfilled() or (len(self.questions) == before and len(orders) >= len(KINDS)):
+                break
+        self.questions.sort(key=lambda each: list(KINDS).index(each.kind))
+
+    def stand_ins(self) -> list[Question]:
+        return [questions.stand_in(order, number) for number, order in enumerate(self._likely_orders(), 1)]
+
+    def estimate(self) -> list[Calls]:
+        """Of the first round."""
+        orders, passages = self._likely_orders(), self._passages
+        tasks = [questions.writing_task(order, self._wishes.description, (), 0) for order in orders]
+        check = questions.absence_task(
+            " " * 120, passages[:: 1 + len(passages) // (_NEAREST * (1 + bool(self._embedder)))]
+        )
+        calls = [self._writer.estimate([*tasks, *(check for order in orders if order.kind == OUT_OF_SCOPE)])]
+        if self._embedder:
+            calls.insert(0, self._embedder.estimate_embedding([passage.titled for passage in passages]))
+        return calls
+
+    def _likely_orders(self) -> list[Order]:
+        chance = random.Random(self._wishes.seed)
+        return [
+            Order(kind, language, "any", tuple(chance.choices(self._passages, k=KINDS[kind].passages)))
+            for kind, language in self._wishes.slots
+        ]
+
+    def _spread(self) -> Iterator[tuple[str, int]]:
+        """Each topic in turn, in a new order each time so that no topic is tied to a kind of question."""
+        chance, passages = random.Random(self._wishes.seed), self._passages
+        pools = {
+            topic: sorted(chance.sample(members, len(members)), key=lambda at: len(passages[at].text) < _SUBSTANTIAL)
+            for topic, members in self.topics.items()
+        }
+        while True:
+            for depth in range(max(map(len, pools.values()))):
+                turn = [(topic, pool[depth]) for topic, pool in pools.items() if depth < len(pool)]
+                yield from chance.sample(turn, len(turn))
+
+    def _unfilled(self) -> list[Slot]:
+        filled = Counter((each.kind, each.language) for each in self.questions)
+        found = []
+        for slot in self._wishes.slots:
+            filled[slot] -= 1
+            found += [slot] * (filled[slot] < 0)
+        return found
+
+    def _order(self, slot: Slot) -> Order:
+        topic, at = next(self._supply)
+        chosen = [at]
+        if KINDS[slot[0]].passages == 2:
+            chosen += [other for other in best(self._space.likeness([at]), 2) if other != at][:1] or [at]
+        return Order(*slot, topic, tuple(self._passages[each] for each in chosen))
+
+    def _task(self, order: Order) -> Task[Fields]:
+        passage = order.passages[0]
+        self._attempts[passage] += 1
+        asked = self._asked.get(passage, [])
+        return questions.writing_task(order, self._wishes.description, asked, self._attempts[passage] - 1)
+
+    def _is_sound(self, order: Order, reply: Fields | str) -> bool:
+        if isinstance(reply, str):
+            self._lose(reply)
+            return False
+        if not (supported := questions.is_supported(order, reply)):
+            self._dropped["quote not in its source"] += 1
+        return supported
+
+    def _lose(self, fault: str) -> None:
+        self._dropped["unreadable reply" if "could not be read" in fault else "failed call"] += 1
+        self._first_fault = self._first_fault or fault
+
+    async def _without_answered(self, written: list[tuple[Order, Fields]], steps: Steps) -> list[tuple[Order, Fields]]:
+        """An out-of-scope question stays only if the closest passages of all the documents do not answer it."""
+        unsure = [(order, fields) for order, fields in written if order.kind == OUT_OF_SCOPE]
+        queries = [f"{fields['question']} {fields['keywords']}" for _, fields in unsure]
+        nearest = [best(self._words.search(query), _NEAREST) for query in queries]
+        if self._embedder and self._vectors and queries:
+            embedded = Embeddings(len(queries))
+            await self._embedder.embed(queries, embedded.take, lambda *_: None)
+            for found, vector in zip(nearest, embedded.rows, strict=True):
+                found += best(self._vectors.search(vector), _NEAREST)
+        tasks = [
+            questions.absence_task(
+                fields["question"], list(dict.fromkeys([*order.passages, *(self._passages[at] for at in found)]))
+            )
+            for (order, fields), found in zip(unsure, nearest, strict=True)
+        ]
+        grades = await self._writer.write(tasks, steps.of("checking out-of-scope questions"))
+        self._writer.check()
+        kept = [each for each in written if each[0].kind != OUT_OF_SCOPE]
+        for each, grade in zip(unsure, grades, strict=True):
+            if isinstance(grade, str):
+                self._lose(grade)
+            elif grade.score == 1 and grade.passed is not False:
+                kept.append(each)
+            else:
+                self._dropped["out of scope, but answered in the documents"] += 1
+        return kept
+
+    def _keep(self, order: Order, question: Question) -> None:
+        """Like wording makes a duplicate only with a like answer, since two products' prices are asked alike."""
+        quotes = frozenset(bare(quote) for turn in question.turns for quote in turn.quotes)
+        exact = [bare(question.wording), *[(question.kind, question.language, quotes)] * bool(quotes)]
+        near = [(question.language, quotes), (question.language, bare(question.reference_answer or ""))]
+        others = itertools.chain.from_iterable(self._alike.get(key, ()) for key in near)
+        if any(key in self._alike for key in exact) or any(
+            fuzz.token_sort_ratio(question.wording.casefold(), other.wording.casefold()) >= _ALIKE for other in others
+        ):
+            self._dropped[DUPLICATE] += 1
+            return
+        for key in (*exact, *near):
+            self._alike.setdefault(key, []).append(question)
+        self._asked.setdefault(order.passages[0], []).append(question.wording)
+        self.questions.append(question)
