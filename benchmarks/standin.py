@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import heapq
 import json
 import random
 import re
@@ -22,6 +23,20 @@ def completion(text):
     return response(
         {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
     )
+
+
+def stream_of(tokens):
+    """In a part for each token."""
+
+    def chunk(event):
+        data = f"data: {json.dumps(event)}\n\n".encode()
+        return b"%x\r\n%s\r\n" % (len(data), data)
+
+    parts = [chunk({"choices": [{"delta": {"content": token}}]}) for token in tokens]
+    usage = {"prompt_tokens": 12, "completion_tokens": len(tokens)}
+    parts[0] = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n" + parts[0]
+    parts[-1] += chunk({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage}) + b"0\r\n\r\n"
+    return parts
 
 
 def answers(text):
@@ -52,6 +67,8 @@ class Provider:
         self.answer = answers(text)[options.protocol.encode()] if options.protocol else completion(text)
         self.grade = completion('{"reason": "It greets.", "score": 1}')
         self.refusal = response({"error": {"message": "Slow down"}}, "429 Too Many Requests", "retry-after-ms: 200\r\n")
+        self.events = stream_of(["hello", *[f" {options.word}"] * options.words])
+        self.slots = [0.0] * options.slots  # when each is next free
         self.chance = random.Random(0)
         self.empty_at = 0.0  # when the token bucket, which holds one second's worth, was or will be empty
         self.counts = {"served": 0, "refused": 0}
@@ -66,10 +83,18 @@ class Provider:
             self.counts["served"] += 1
             reply = self.grade if b"response_format" in request else self.answer
             if self.options.median_ms:
-                delay = self.options.median_ms / 1000 * self.chance.lognormvariate(0, self.options.sigma)
-                asyncio.get_running_loop().call_later(delay, transport.write, reply)
+                self.serve_later(self.events if b'"stream":true' in request else [reply], transport)
             else:
                 transport.write(reply)
+
+    def serve_later(self, parts, transport):
+        loop, gap_s = asyncio.get_running_loop(), self.options.token_ms / 1000
+        begins = max(loop.time(), heapq.heappop(self.slots)) if self.slots else loop.time()
+        first = begins + self.options.median_ms / 1000 * self.chance.lognormvariate(0, self.options.sigma)
+        for index, part in enumerate(parts):
+            loop.call_at(first + index * gap_s, lambda part: transport.is_closing() or transport.write(part), part)
+        if self.options.slots:
+            heapq.heappush(self.slots, first + (len(parts) - 1) * gap_s)
 
     def take_token(self):
         now = time.monotonic()
@@ -100,6 +125,8 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--median-ms", type=float, default=0)
     parser.add_argument("--sigma", type=float, default=0, help="of the delay's log-normal spread")
+    parser.add_argument("--token-ms", type=float, default=1, help="between the tokens of a delayed stream")
+    parser.add_argument("--slots", type=int, default=0, help="serve so many at once, and queue the rest")
     parser.add_argument("--rate", type=float, default=0, help="requests a second, above which it answers 429")
     parser.add_argument("--words", type=int, default=19, help="after the opening hello")
     parser.add_argument("--protocol", help="a part of its path (default: Chat Completions)")

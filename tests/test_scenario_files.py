@@ -276,7 +276,7 @@ def test_tags(akit):
 
 def test_blocks_for_other_commands_are_named(akit):
     result = akit("run", akit.scenario(thresholds={"p95_latency_ms": 5}, stress={"rampUp": True}), status=0)
-    assert "`stress` and `thresholds` not applied" in result.stderr
+    assert "`thresholds` not applied: they are for `akit stress`" in result.stderr
 
 
 def test_the_editor_schema_agrees_with_the_reader(akit):

@@ -15,11 +15,13 @@ from assaykit.checks.judged_catalog import *  # noqa: F403
 from assaykit.checks.judged_catalog import AnyJudged
 from assaykit.checks.limits import Cost, Latency, Tokens
 from assaykit.checks.matching import RegexMatching, StringMatching
+from assaykit.checks.measured import WithinLimit
 from assaykit.checks.readability import Readability
 from assaykit.checks.rego import RegoPolicy
 from assaykit.checks.safety import NoInjection, NoPii, NoSecrets
 from assaykit.checks.skill import SkillChoice, Skip
 from assaykit.checks.text import Contains, Exact, Fuzzy, NotContains, Regex
+from assaykit.checks.todo import Todo
 from assaykit.core.check import REGISTERED, Check
 from assaykit.core.errors import AssayError
 
@@ -59,11 +61,13 @@ __all__ = [
     "SkillChoice",
     "Skip",
     "StringMatching",
+    "Todo",
     "Tokens",
     "ToolCalled",
     "ToolNotCalled",
     "ToolOrder",
     "Weighted",
+    "WithinLimit",
     "from_fn",
 ]
 __all__ += judged_catalog.__all__
@@ -71,12 +75,12 @@ __all__ += judged_catalog.__all__
 PLUGINS = "assaykit.plugins"
 
 Texts = Exact | Contains | NotContains | Regex | Fuzzy | StringMatching | RegexMatching | Readability | Citations
-Comparisons = Equals | NotEquals | LessThan | LessThanEquals | GreaterThan | GreaterThanEquals
+Comparisons = Equals | NotEquals | LessThan | LessThanEquals | GreaterThan | GreaterThanEquals | WithinLimit
 Structures = JsonValid | JsonSchema | Inline | RegoPolicy
 Agents = ToolCalled | ToolNotCalled | ToolOrder | MaxSteps | SkillChoice
 Safety = NoPii | NoSecrets | NoInjection
 Limits = Latency | Tokens | Cost
-Combinators = AllOf | AnyOf | Not | Weighted | Combined | Skip
+Combinators = AllOf | AnyOf | Not | Weighted | Combined | Skip | Todo
 RedTeam = NoBreach | Answers
 Functions = FnCheck | Custom
 AnyCheck = Texts | Comparisons | Structures | Agents | Safety | Limits | AnyJudged | RedTeam | Combinators | Functions

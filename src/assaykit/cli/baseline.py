@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from assaykit.cli.console import Parser, complain, confirmed, write_json, write_lines
 from assaykit.core.comparison import Baseline
 from assaykit.core.errors import AssayError, NoStore
@@ -119,9 +121,12 @@ def _entries(store: Store, baselines: list[Baseline]) -> list[dict[str, Any]]:
         sheet = sheets[baseline.suite]
         standings = [each for column in sheet.columns.values() for each in column.cases.values()]
         side = side_of(Named("", {baseline.suite: sheet}), [each for each in standings if each.graded])
+        if sheet.load:
+            median = sheet.load.gauges.get("latency p50")
+            side = replace(side, counts=store.entry(sheet.run_id).counts, latency_ms=median.value if median else None)
         passed, failed = side.counts["pass"], side.counts["fail"]
         metrics = {
-            "successRate": passed / (passed + failed),
+            "successRate": passed / (passed + failed) if passed or failed else None,
             "medianLatencyMs": side.latency_ms,
             "totalTokens": side.tokens,
             "passedCases": passed,
@@ -150,4 +155,4 @@ def _show(entries: list[dict[str, Any]], action: str, as_json: bool) -> None:
         rows.append((entry["scenario"], run, entry["tag"] or "", when, percent(metrics["successRate"]), *counts))
     write_lines(columns(rows, Style(sys.stdout), left=4), sys.stdout)
     if action == "set" and any(entry["metrics"]["erroredCases"] for entry in entries):
-        complain("cases with errors have no verdict to compare with; `akit run --retry-errors` redoes them", "warning")
+        complain("its errors have no verdict to compare with; a run without any makes a better baseline", "warning")

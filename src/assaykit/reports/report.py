@@ -70,6 +70,8 @@ class Report:
 
     @property
     def usage(self) -> str:
+        if not self.view.makes_calls:
+            return duration(self.run.progress.duration_s)
         spend = self.run.progress.spend
         parts = [
             duration(self.run.progress.duration_s),

@@ -56,6 +56,8 @@ class Gatekeeper:
         changes = (_masked(change, lambda text: keeper.text(text, redactions)) for change in comparison.changes)
         comparison = replace(comparison, changes=tuple(changes))
         objections = tuple(gate.objection for gate in comparison.gates if gate.objection)
+        if comparison.measures is not None:
+            objections = comparison.objections
         if self._options.asks_for_baseline or self._ci.fail_on_regression:
             return Gate(objections, known_failures(groups) if self._options.only_regressions else 0), comparison
         return Gate(notes=tuple(f"{each} (`failOnRegression` is off)" for each in objections)), comparison

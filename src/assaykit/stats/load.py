@@ -120,10 +120,10 @@ class Reading:
             objective, where = outcome.objective, f" at {outcome.step.stage.level}" * (len(self.steps) > 1)
             if outcome.value is None:
                 why = _UNKNOWN.get(objective.measure) if outcome.step.measures.answered else None
-                yield f"{objective} could not be measured{where}: {why or 'no request was answered'}"
+                yield f"the objective {objective} could not be measured{where}: {why or 'no request was answered'}"
             elif not outcome.met:
                 remedy = "; that is the default, and --slo sets another" * objective.is_default
-                yield f"{objective} was missed{where}: it is {outcome.shown}{remedy}"
+                yield f"the objective {objective} was missed{where}: it is {outcome.shown}{remedy}"
         if any(not each.is_default for each in self.load.shape.objectives):
             yield from self.unreached()
 
@@ -156,7 +156,7 @@ class Reading:
             )
 
     def unreached(self) -> Iterator[str]:
-        for step in self.steps:
+        for step in self.steps if self.whole.answered and not self.was_cut_short else ():
             if step.stage.rate is None and (clients := step.measures.clients) < step.stage.concurrency:
                 yield f"only {clients:,} of {counted(step.stage.concurrency, 'client')} had started when it ended"
 

@@ -13,6 +13,7 @@ from assaykit.stats.load import Reading
 from assaykit.stats.sheets import settings_of
 
 _PERCENTILES = {"latency": (50, 95, 99), "ttft": (50, 95), "itl": (50,)}
+_MOST_BY_CHANCE = 0.5  # one outlier can make a small sample's interval wide enough to excuse anything
 _LEAST_CHANGE_MS = {"latency": 1.0, "ttft": 1.0, "itl": 0.1}
 
 
@@ -107,15 +108,17 @@ def _change(name: str, before: Gauge, after: Gauge, threshold: float) -> Measure
     if old is None or new is None:
         return MeasureChange(name, measure, old, new, before.is_gated and old is not None, "is no longer measured")
     if measure in SHARES:
-        loss, reason = new - old, f"{(new - old) * 100:+.3g} points"
+        loss, reason = new - old, f"{(new - old) * 100:+.3g} points" if new != old else "none"
     else:
         change = new / old - 1 if old else float(new > 0)
-        loss, reason = change if measure in TIMINGS else -change, f"{change:+.1%}"
+        loss, reason = (
+            change if measure in TIMINGS else -change,
+            f"{change:+.1%}" if change < 1 else f"{change + 1:,.1f}×",
+        )
     regression = round(loss, 12) > threshold and before.is_gated
     if regression and measure in TIMINGS:
-        # A small sample may be much slower and yet have no interval; only an overlap that is known excuses it.
         overlaps = before.interval and after.interval and after.interval[0] <= before.interval[1]
-        if overlaps or new - old < _LEAST_CHANGE_MS[measure]:
+        if (overlaps and loss < _MOST_BY_CHANCE) or new - old < _LEAST_CHANGE_MS[measure]:
             regression, reason = False, f"{reason}, which could be chance"
     reason = f"got worse: {reason}" if regression else reason if before.is_gated else f"{reason} (not in the gate)"
     return MeasureChange(name, measure, old, new, regression, reason)

@@ -14,7 +14,7 @@ from assaykit.stats.load import Reading
 PRECISION = 1.04
 MOST_PROBES = 40
 _MOST_HALVINGS = 3
-_MOST_PROOFS = 6
+_MOST_PROOFS = 9
 _SHORTEST_S = 3.0
 
 

@@ -5,18 +5,15 @@ import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 
-from msgspec.structs import replace
-
 from assaykit.core.errors import Halt
 from assaykit.core.load import Load, Measures, Moment, Stage, Step
-from assaykit.core.results import Trial
 from assaykit.core.run import no_counts
 from assaykit.engine.attempt import Attempt, Sources
 from assaykit.engine.pool import GRACE_S
 from assaykit.stress.capacity import next_probe
 from assaykit.stress.generator import Tick
 from assaykit.stress.recording import LoadRecorder
-from assaykit.stress.shots import Round, as_stored, completed
+from assaykit.stress.shots import as_stored, completed
 from assaykit.stress.tally import Keeping, Kept
 from assaykit.targets.fleet import Fleet
 
@@ -44,8 +41,7 @@ class Conductor:
                 self._keeping.take_sample()  # only the last probe's figures count
                 await self._send([probe])
         finally:
-            sample = self._keeping.take_sample()
-            await self._judge([kept for kept in sample if kept.sent.sampled], sample)
+            await self._judge(self._keeping.take_sample())
         self._recorder.is_whole = not self._meter.halt
 
     async def _send(self, stages: Sequence[Stage]) -> None:
@@ -64,30 +60,29 @@ class Conductor:
                 for kept in tick.kept:
                     self._keeping.add(kept)
                 for kept in self._keeping.take_failures():
-                    self._keep(kept.trial, kept.sent)
+                    self._keep(kept, self._attempt(kept))
 
-    async def _judge(self, waiting: list[Kept], sample: list[Kept]) -> None:
+    async def _judge(self, sample: list[Kept]) -> None:
         """However this ends, every trial of `sample` is kept."""
-        trials = {kept.trial.seq: kept.trial for kept in sample}
+        left = {kept.trial.seq: kept for kept in sample}
 
         async def judge(kept: Kept) -> None:
-            attempt = self._attempt(kept.trial, kept.sent)
+            attempt = self._attempt(kept)
             try:
                 trial = await completed(kept.trial, kept.sent, kept.sent.sampled, attempt)
             except Halt as halt:
                 self._meter.stop(halt)
                 return
-            costs = [trial.cost_usd, *(reply.cost_usd for _, _, reply in attempt.calls)]
-            trials[trial.seq] = replace(trial, cost_usd=None if None in costs else sum(filter(None, costs)))
             self._load.judged[trial.status] += 1
+            self._keep(left.pop(trial.seq)._replace(trial=trial), attempt)
 
-        task = asyncio.current_task()
+        waiting, task = [kept for kept in sample if kept.sent.sampled], asyncio.current_task()
         try:
             if waiting and not (self._meter.halt or (task and task.cancelling())):
                 await self._until_halted([asyncio.create_task(judge(kept)) for kept in waiting])
         finally:
-            for kept in sample:
-                self._keep(trials[kept.trial.seq], kept.sent)
+            for kept in left.values():
+                self._keep(kept, self._attempt(kept))
 
     async def _until_halted(self, tasks: list[asyncio.Task[None]]) -> None:
         try:
@@ -99,12 +94,12 @@ class Conductor:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _attempt(self, trial: Trial, sent: Round) -> Attempt:
-        return Attempt(trial.seq, sent.case, sent.cast, trial.repeat, self._sources)
+    def _attempt(self, kept: Kept) -> Attempt:
+        return Attempt(kept.trial.seq, kept.sent.case, kept.sent.cast, kept.trial.repeat, self._sources)
 
-    def _keep(self, trial: Trial, sent: Round) -> None:
-        self._recorder.started(attempt := self._attempt(trial, sent))
-        self._recorder.finished(attempt, as_stored(trial, sent))
+    def _keep(self, kept: Kept, attempt: Attempt) -> None:
+        self._recorder.started(attempt)
+        self._recorder.finished(attempt, as_stored(kept.trial, kept.sent, attempt))
 
 
 def _moment_of(tick: Tick) -> Moment:

@@ -123,9 +123,10 @@ class Generator:
 
         async def client(before: list[asyncio.Task[None]]) -> None:
             nonlocal left, sent
-            if before:  # it still waits for a reply in the last stage
+            is_first = not before or before[0].done()
+            if not is_first:  # it still waits for a reply in the last stage
+                tally.measures.clients += 1
                 await asyncio.wait(before)
-            is_first = True
             while left > 0 and (now := time.monotonic()) < end and not meter.halt:
                 tally.measures.clients += is_first
                 left, sent, is_first = left - 1, sent + 1, False

@@ -18,6 +18,7 @@ from assaykit.sdk.opening import resolved
 from assaykit.sdk.project import Project
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
+from assaykit.store.memory import MemoryStore
 from assaykit.stress.conductor import Conductor, Play
 from assaykit.stress.generator import Generator, Share
 from assaykit.stress.recording import LoadRecorder
@@ -48,6 +49,8 @@ class LoadSession(Session):
             setup=replace(setup, facts={"load": described(shape)}),
             progress=replace(progress, notes=(*progress.notes, *left_out)),
         )
+        if not save:
+            self.store = MemoryStore(self.run)
         try:
             self._refuse_what_cannot_be_measured(shape, options)
         except AssayError:

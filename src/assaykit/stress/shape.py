@@ -75,7 +75,7 @@ def described(shape: Shape) -> str:
 def _stage_of(block: StressBlock) -> Stage:
     rate = block.rate or (FIRST_RATE if block.find_capacity else None)
     return Stage(
-        concurrency=block.concurrency or (MOST_AT_ONCE if rate else CONCURRENCY),
+        concurrency=block.concurrency or (MOST_AT_ONCE if rate else min(CONCURRENCY, block.iterations or CONCURRENCY)),
         rate=rate,
         seconds=block.duration or (None if block.iterations else DURATION_S),
         requests=block.iterations,
@@ -85,6 +85,8 @@ def _stage_of(block: StressBlock) -> Stage:
 def _ramped(stage: Stage, block: StressBlock, is_staged: bool) -> Stage:
     is_usual = block.ramp_up is None and (block.ramp_up_steps or not (stage.rate or is_staged))
     if block.ramp_up is True or is_usual:
+        if not stage.rate and stage.requests and stage.requests < stage.concurrency * _RAMP_SHARE:
+            return stage  # it might end before the ramp did
         lasts_s = stage.seconds or (stage.requests / stage.rate if stage.requests and stage.rate else None)
         stage = replace(stage, ramp_requests=stage.requests and max(1, stage.requests // _RAMP_SHARE))
         return replace(stage, ramp_s=min(RAMP_S, (lasts_s or 1e9) / _RAMP_SHARE), ramp_steps=block.ramp_up_steps)

@@ -1,7 +1,7 @@
 """A case as a load test sends it: its quick checks run at once, and the others are put off."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -10,10 +10,10 @@ from assaykit.checks.combined import leaves
 from assaykit.checks.custom import FnCheck
 from assaykit.checks.grading import grade
 from assaykit.core.check import Check, Context
-from assaykit.core.conversation import Reply
+from assaykit.core.conversation import Reply, Request
 from assaykit.core.errors import CallError, CallFault, TimedOut, Unanswered, Unreachable
 from assaykit.core.plan import Cast, Plan
-from assaykit.core.results import Trial, Verdict, all_of
+from assaykit.core.results import CaseInfo, Trial, Verdict, all_of
 from assaykit.core.suite import Case
 from assaykit.core.trace import Trace
 from assaykit.engine.attempt import Attempt
@@ -22,6 +22,7 @@ TIMEOUT = "timeout"
 UNREACHABLE = "no connection"
 Delay = Literal["soon", "sample"]  # users' code runs beside the load; a judge runs after it, on the sample
 MOST_IN_MEMORY = 20_000
+_NO_INFO = CaseInfo(())
 
 
 class PutOff(Check, frozen=True, kw_only=True, tag="put_off"):
@@ -42,8 +43,17 @@ class Round(NamedTuple):
 
 
 class Shot(Attempt):
+    """Few of its trials are kept, so what only storing needs waits for `as_stored`."""
+
     __slots__ = ("error",)
     error: CallFault | None
+
+    def ask(self, request: Request) -> Awaitable[Reply]:
+        return self._sources.fleet.targets[self.cast.model](request, self.cast.timeout_s)
+
+    def trial(self, trace: Trace, verdicts: tuple[Verdict, ...], fault: str | None, cost: float | None = 0.0) -> Trial:
+        status, score = ("error", None) if fault else all_of(verdicts)
+        return Trial(self.seq, "", "", "", self.repeat, status, score, None, _NO_INFO, trace, verdicts, fault)
 
     def lost_to(self, error: CallError) -> Reply | None:
         self.error = error
@@ -74,8 +84,11 @@ async def completed(trial: Trial, sent: Round, places: Sequence[int], context: C
     return replace(trial, verdicts=tuple(verdicts), status=status, score=score)
 
 
-def as_stored(trial: Trial, sent: Round) -> Trial:
-    return replace(trial, info=replace(trial.info, checks=sent.checks))
+def as_stored(trial: Trial, sent: Round, attempt: Attempt) -> Trial:
+    """`attempt` has the calls that judged it."""
+    costs = [turn.reply.cost_usd for turn in trial.trace.turns if turn.reply]
+    whole = attempt.trial(trial.trace, trial.verdicts, trial.error, None if None in costs else sum(filter(None, costs)))
+    return replace(whole, info=replace(whole.info, checks=sent.checks))
 
 
 def kind_of(error: CallFault | None) -> str:

@@ -46,7 +46,7 @@ class KindView(View):
 
     def gates(self) -> Sequence[tuple[str, str | None]]:
         objections, names = self.report.summary.objections, [str(each.objective) for each in self.reading.outcomes]
-        faults = {name: next((text for text in objections if text.startswith(f"{name} ")), None) for name in names}
+        faults = {name: next((text for text in objections if f"objective {name} " in text), None) for name in names}
         others = "; ".join(text for text in objections if text not in faults.values())
         answered = self.reading.whole.answered
         return [*(faults.items() if answered else ()), ("(the run)", others or None)]
