@@ -9,7 +9,7 @@ import pytest
 import ragmodel
 import yaml
 from ragmodel import UNKNOWN, fenced, keys_of, role_of
-from scripted import COST_OF_A_CALL, failure, ruling
+from scripted import COST_OF_A_CALL, Response, failure, ruling
 from workspace import KEY, wait_until
 
 from assaykit import Interaction
@@ -338,6 +338,22 @@ def test_quality_scan_takes_giskards_arguments(here, capsys):
     assert here.show()["rag"]["blamed"] == ["generator"]
 
 
+def test_an_endpoint_is_scanned_and_its_errors_are_redone(shop, server):
+    def script(call):
+        if "ask" not in call.body:
+            return ragmodel.script(call)
+        return failure(400) if is_down else Response({"said": UNKNOWN, "hits": [{"text": fact} for fact in FACTS]})
+
+    server.script, is_down = script, True
+    block = {"url": f"{server.url}/bot", "body": {"ask": "{{prompt}}"}, "reply": "said", "context": "hits"}
+    down = scan(shop, "docs", "--target", shop.write("bot.yaml", block), "--questions", 7, status=1)
+    assert (down["counts"]["error"], set(rates(down).values()), down["rag"]["blamed"]) == (7, {None}, [])
+    is_down = False
+    redone = shop.run("--retry-errors", "latest")["rag"]
+    assert (redone["blamed"], redone["recall"]["rate"], redone["generation"]["kept"]) == (["generator"], 1, 7)
+    assert shop.run("rag-testset.yaml", *JUDGE)["rag"] == redone | {"generation": None}
+
+
 def test_a_test_set_is_written_once_and_run_on_many(here, server):
     testset = generate_testset(FACTS * 20 + [f"Part {n} weighs {n} grams." for n in range(200)], 8, embedder="openai:e")
     assert sorted(len(call.body["input"]) for call in calls_by(server, "embedder"))[-4:] == [20, 64, 64, 64]
@@ -345,6 +361,7 @@ def test_a_test_set_is_written_once_and_run_on_many(here, server):
     writing = len(server.calls)
     first, second = (testset.run_sync(lambda question: UNKNOWN, verbose=False) for _ in range(2))
     assert first.report.run.progress.spend.calls - second.report.run.progress.spend.calls == writing
+    assert testset.run_sync(lambda question, system="": UNKNOWN, verbose=False).skipped_count == 1  # the conversation
     testset.save("set.yaml")
     assert here.run("set.yaml", "--target", "bots:good", *JUDGE)["kind"] == "rag"
 

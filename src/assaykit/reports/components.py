@@ -24,7 +24,7 @@ _REMEDIES = {
 }
 _MEASURED = {
     "retriever": "found what a plain question needs",
-    "generator": "answered rightly, given that",
+    "generator": "answered rightly when the evidence was retrieved",
     "rewriter": "found what a follow-up, double or distracting question needs",
     "routing": "gave no answer where the documents have none",
 }

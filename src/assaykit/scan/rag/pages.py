@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-_UNSEEN = {"script", "style", "template", "noscript", "svg", "nav", "title", "button", "select"}
+_UNSEEN = {"script", "style", "template", "noscript", "svg", "nav", "title", "select"}
 _BLOCKS = {"p", "div", "section", "article", "main", "header", "footer", "aside", "blockquote", "pre", "table", "ul"}
 _BEFORE = {
     **dict.fromkeys([*_BLOCKS, "ol", "dl", "hr", "figure", "details"], "\n\n"),

@@ -18,6 +18,7 @@ from assaykit.core.settings import Options
 from assaykit.core.text import counted, did_you_mean
 from assaykit.reports.components import KIND, Shortfall
 from assaykit.reports.estimate import Estimate
+from assaykit.reports.report import dollars
 from assaykit.scan.rag.kinds import CONVERSATIONAL, KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import KnowledgeBase
 from assaykit.scan.rag.questions import Question
@@ -141,7 +142,9 @@ class Scan:
         found = (
             f"{counted(sum(map(len, writing.topics.values())), 'passage')} in {counted(len(writing.topics), 'topic')}"
         )
-        notes = [f"{self.writer.label} wrote the questions, from {found}", *self.notices[:10]]
+        cost = account.spend.cost_usd
+        paid = "an unknown cost" if cost is None else dollars(cost)
+        notes = [f"{self.writer.label} wrote the questions from {found}, for {paid}", *self.notices[:10]]
         notes += [f"and {len(self.notices) - 10:,} more remarks on the documents"] if self.notices[10:] else []
         notes += [f"the cost includes {counted(account.taken_up, 'call')} of an earlier try"] * bool(account.taken_up)
         return Written(self._name, writing.questions, shortfall, notes, account.spend, self._secrets)
