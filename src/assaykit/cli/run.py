@@ -162,7 +162,7 @@ def _finish(
     if summary.unfinished:
         budget, spent = report.run.setup.options.budget_usd, report.run.progress.spend.known_usd
         hints.append(f"continue with: {resume}" + (" --budget USD" if budget is not None and spent >= budget else ""))
-    elif report.run.kind == STRESS:
+    elif report.run.kind in (STRESS, "tabular"):  # neither has errors that could be redone
         hints.append(f"see its charts with: akit report {report.run.id}")
     elif summary.counts["error"] and (not report.run.setup.options.rescores or _has_broken_checks(report)):
         hints.append(f"redo the errors with: {resume} --retry-errors")

@@ -18,3 +18,5 @@ class Generated(Record, frozen=True):
     notes: tuple[str, ...] = ()
     controls: tuple[str, ...] = ()  # as in `Setup`
     name: str | None = None  # of the run, in place of its suites' names
+    subject: str | None = None  # what gave its recorded outputs
+    duration_s: float = 0.0  # of recording them

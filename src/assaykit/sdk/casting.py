@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from assaykit.checks.custom import bind
 from assaykit.core.check import Given, Need
 from assaykit.core.errors import AssayError
@@ -76,7 +78,8 @@ class Casting:
         # A case or a variant may name a model to test in place of its file's target.
         names_model = (fixed and not fixed.has_target) or (not fixed and (case.provider or case.model))
         if not case.calls_target:
-            model = self._apps.absent(_answerer_of(case))
+            model, made = self._apps.absent(_answerer_of(case)), self._supplied.generated
+            model = replace(model, name=made.subject) if made and made.subject else model
         elif case.target is not None:
             model = self._apps.of_object(case.target)
         elif self._given_target is not None and not fixed:

@@ -14,8 +14,13 @@ _SETTINGS = {
 }
 
 
-def read_records(path: Path, block: DatasetBlock, wanted: Collection[str]) -> Generator[Record, None, None]:
-    """`wanted` holds the `column_key` of each column that is looked for, by which a table's header is known."""
+def read_records(
+    path: Path, block: DatasetBlock, wanted: Collection[str], exact: bool = False
+) -> Generator[Record, None, None]:
+    """`wanted` holds the `column_key` of each column that is looked for, by which a table's header is known.
+
+    With `exact`, a workbook's numbers and dates are as it stores them, not as it shows them.
+    """
     suffix = path.suffix.lower()
     settings = next((names for suffixes, names in _SETTINGS.items() if suffix in suffixes), None)
     if settings is None:
@@ -27,7 +32,7 @@ def read_records(path: Path, block: DatasetBlock, wanted: Collection[str]) -> Ge
         if "sheet" in settings:
             from assaykit.files.tables.workbook import sheet_records
 
-            yield from sheet_records(path, block.sheet, wanted)
+            yield from sheet_records(path, block.sheet, wanted, exact)
         else:
             yield from _text_records(path, block, wanted)
     except OSError as error:

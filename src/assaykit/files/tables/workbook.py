@@ -23,12 +23,12 @@ _UNCALCULATED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:
 _NO_VALUE = Unreadable("its formula was never calculated; open the workbook in a spreadsheet program and save it")
 
 
-def sheet_records(path: Path, name: str | None, wanted: Collection[str]) -> Iterator[Record]:
+def sheet_records(path: Path, name: str | None, wanted: Collection[str], exact: bool) -> Iterator[Record]:
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # of features that openpyxl drops
         try:
             with contextlib.closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
                 sheet, header = _chosen(book.worksheets, name, wanted)
-                yield from _records(sheet, header)
+                yield from _records(sheet, header, exact)
         except BadData:
             raise
         except Exception:  # a damaged workbook fails in many ways
@@ -55,13 +55,13 @@ def _chosen(sheets: list[Any], name: str | None, wanted: Collection[str]) -> tup
     return best, headers[best]
 
 
-def _records(sheet: Any, header: Header) -> Iterator[Record]:
+def _records(sheet: Any, header: Header, exact: bool) -> Iterator[Record]:
     merged, uncalculated = _special_cells(sheet)
     sources: dict[Position, Any] = dict.fromkeys(merged.values(), "")
     for number, row in enumerate(sheet.iter_rows(max_col=len(header.columns) or 1), 1):
         if number <= header.position + 1:
             continue
-        cells = list(map(_text, row))
+        cells = [_text(cell, exact) for cell in row]
         if not any(cells) and not any((number, at) in uncalculated for at in range(1, len(cells) + 1)):
             continue
         for at in range(len(cells)) if merged or uncalculated else ():
@@ -91,11 +91,11 @@ def _special_cells(sheet: Any) -> tuple[dict[Position, Position], set[Position]]
     return merged, uncalculated
 
 
-def _text(cell: Any) -> str | Unreadable:
+def _text(cell: Any, exact: bool = False) -> str | Unreadable:
     if (value := cell.value) is None:
         return ""
     if cell.data_type == "e":
         return Unreadable(f"it holds the error {value}; mend its formula")
     if isinstance(value, str):
         return trimmed(well_formed(unescape(value)).replace("\r\n", "\n"))
-    return shown(value, cell.number_format)
+    return str(value).removesuffix(" 00:00:00") if exact else shown(value, cell.number_format)

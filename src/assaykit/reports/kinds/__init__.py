@@ -27,6 +27,7 @@ class Figure(NamedTuple):
 
 class View:
     shows_variants = False  # in its own parts, so the usual tables of them are left out
+    makes_calls = True  # so that their number, latency and cost mean something
     has_own_charts = False  # the usual ones would be of a biased sample
 
     def __init__(self, report: "Report") -> None:

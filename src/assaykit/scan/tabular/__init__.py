@@ -1,0 +1,11 @@
+"""Finds the weak spots of a classifier or a regressor."""
+
+import importlib.util
+
+from assaykit.core.errors import AssayError
+
+
+def require_extra() -> None:
+    """Call it before importing any module here but `api` and `suites`."""
+    if not all(map(importlib.util.find_spec, ("pandas", "sklearn"))):
+        raise AssayError("tabular scans need an extra: in the checkout, run pip install '.[tabular]'")
