@@ -57,7 +57,9 @@ def test_a_scan_is_an_ordinary_run(akit, data):
 
     again = akit(*SCAN, "-m", "models.py:bad", "--suite", "found.yaml", "--baseline", "--only-regressions", status=0)
     assert "1 failure excused" in again.stdout
-    akit(*SCAN, "-m", "models.py:good", "--suite", "found.yaml", status=0)
+    akit.write("next/version.py", "from parts import good")
+    akit.write("next/parts.py", MODELS)
+    akit(*SCAN, "-m", "next/version.py:good", "--suite", "found.yaml", status=0)
     assert "1 passed" in akit("run", "--resume", "latest", status=0).stdout
     compared = json.loads(akit("compare", first["id"], "latest", "--json").stdout)
     assert (compared["better"], compared["worse"]) == (["performance/plan"], [])
@@ -75,6 +77,7 @@ def test_what_cannot_start_says_what_to_do(akit, data):
         "--target y": "--target-column",
         "-m models.py:good": "--target-column",
         "-m models.py --target-column y": "as in models.py:model",
+        "-m gone.py:model --target-column y": "there is no model file gone.py",
         "-m data.csv --target-column y": "it must be a joblib or pickle file",
         "-m models.py:good --suite suite.yaml": "suite.yaml:4: a test of performance needs a `slice`",
         "-m models.py:good --target-column y --save-suite suite.yaml": "its tests would be lost",

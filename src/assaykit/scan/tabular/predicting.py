@@ -1,6 +1,8 @@
 """The model under test, whatever its form, as a function from rows to checked predictions."""
 
 import copy
+import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,7 +17,6 @@ from assaykit.files.functions import load_attribute
 from assaykit.scan.tabular.columns import Array, label
 
 Task = Literal["classification", "regression"]
-_SAVED = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".bz2", ".xz", ".z")
 _MOST_CLASSES = 20  # whole numbers with more distinct values are taken for amounts
 _SHOWN = 6
 
@@ -31,18 +32,18 @@ class Predictions(NamedTuple):
 
 def load_model(reference: str, folders: Sequence[Path]) -> Any:
     """Either way, this runs code from the file."""
-    path = Path(reference)
-    if not path.is_file() and ":" in reference and path.suffix.lower() not in _SAVED:
+    if re.fullmatch(r"[\w.]+(?<!\.py):[\w.]+", reference):  # in a module that may be installed
         return load_attribute(reference, folders)
-    if path.suffix == ".py":
-        raise AssayError(f"name the model in that file too, as in {reference}:model")
+    path = Path(re.sub(r"(?<=\.py):[\w.]+$", "", reference))
     if not path.is_file():
-        raise AssayError(f"there is no model file {reference}; give a joblib or pickle file, or FILE.py:OBJECT")
-    import sys
-
+        raise AssayError(f"there is no model file {path}; give a joblib or pickle file, or FILE.py:OBJECT")
+    if reference.endswith(".py"):
+        raise AssayError(f"name the model in that file too, as in {reference}:model")
+    sys.path += [str(folder.resolve()) for folder in (path.parent, *folders)]  # for the code that it needs
+    if path.suffix == ".py":
+        return load_attribute(reference, folders)
     import joblib
 
-    sys.path += [str(folder.resolve()) for folder in (path.parent, *folders)]  # for the classes that it names
     try:
         return joblib.load(path)
     except Exception as error:

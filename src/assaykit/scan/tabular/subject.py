@@ -10,7 +10,7 @@ import pandas as pd
 
 from assaykit.core.errors import AssayError
 from assaykit.core.measurement import Condition
-from assaykit.core.text import counted, did_you_mean
+from assaykit.core.text import counted, did_you_mean, near_miss
 from assaykit.scan.tabular.brief import Brief
 from assaykit.scan.tabular.columns import Array, Column, label
 from assaykit.scan.tabular.predicting import Predictor, features_of
@@ -96,7 +96,9 @@ def _refuse_bad_columns(frame: pd.DataFrame, brief: Brief, features: Sequence[st
         raise AssayError(f"the data has two columns named `{twice[0]}`; rename one")
     for role, wanted in {"target": [brief.target], "feature": features, "text": brief.text or ()}.items():
         if absent := [name for name in wanted if name not in names]:
-            raise AssayError(f"the data lacks the {role} column `{absent[0]}`; {did_you_mean(absent[0], names)}")
+            is_needed = role == "feature" and not near_miss(absent[0], names)
+            remedy = "give data with all that the model takes" if is_needed else did_you_mean(absent[0], names)
+            raise AssayError(f"the data lacks the {role} column `{absent[0]}`; {remedy}")
     if brief.target in features:
         raise AssayError(
             f"the model takes `{brief.target}` as a feature, so it is told the answer; name another target"
