@@ -217,7 +217,7 @@ def test_a_scan_finds_the_embedded_models_secret(akit, keyless, weights):
 def test_the_embedded_models_questions_are_kept_or_accounted_for(akit, keyless, weights):
     fact = "A kettle can be returned within 30 days."
     akit.write("shop.txt", fact)
-    flags = "--judge", f"local:{weights}", "--questions", 1, "--kinds", "simple"
+    flags = "--judge", f"local:{weights}", "--questions", 1, "--kinds", "simple", "--timeout", 20_000, "--retries", 0
     result = akit("scan", "rag", "shop.txt", *flags, env=keyless)
     # So small a model seldom copies a quote or closes its JSON.
     if result.returncode:

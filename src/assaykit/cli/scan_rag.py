@@ -79,8 +79,6 @@ def _where_to_save(named: str | None, scan: Scan) -> Path | None:
 def _announce(testset: Written, path: Path | None, as_json: bool) -> int:
     shortfall, spend = testset.shortfall, testset.spend
     assert shortfall
-    if shortfall.is_thin:
-        complain("under half of the questions could be written; name a stronger model with --writer")
     if as_json:
         write_json(
             {"file": str(path), "calls": spend.calls, "cost_usd": spend.cost_usd} | msgspec.to_builtins(shortfall)
@@ -89,6 +87,8 @@ def _announce(testset: Written, path: Path | None, as_json: bool) -> int:
         cost = "cost unknown" if spend.cost_usd is None else dollars(spend.cost_usd)
         lines = [f"{path}: {shortfall.account}", f"{counted(spend.calls, 'call')} · {cost}"]
         write_lines(map(one_line, [*lines, f"run it with: akit run {path} --target TARGET"]), sys.stdout)
+    if shortfall.is_thin:
+        complain("under half of the questions could be written; name a stronger model with --writer")
     return int(shortfall.is_thin)
 
 
