@@ -1,6 +1,6 @@
 """Every check that a file may name, and that `assaykit` exports."""
 
-import functools
+from typing import get_args
 
 from assaykit.checks import judged_catalog
 from assaykit.checks.agentic import MaxSteps, ToolCalled, ToolNotCalled, ToolOrder
@@ -23,6 +23,7 @@ from assaykit.checks.skill import SkillChoice, Skip
 from assaykit.checks.text import Contains, Exact, Fuzzy, NotContains, Regex
 from assaykit.checks.todo import Todo
 from assaykit.core.check import REGISTERED, Check
+from assaykit.core.entry_points import load_plugins
 from assaykit.core.errors import AssayError
 
 __all__ = [
@@ -72,8 +73,6 @@ __all__ = [
 ]
 __all__ += judged_catalog.__all__
 
-PLUGINS = "assaykit.plugins"
-
 Texts = Exact | Contains | NotContains | Regex | Fuzzy | StringMatching | RegexMatching | Readability | Citations
 Comparisons = Equals | NotEquals | LessThan | LessThanEquals | GreaterThan | GreaterThanEquals | WithinLimit
 Structures = JsonValid | JsonSchema | Inline | RegoPolicy
@@ -100,19 +99,13 @@ FAMILIES = {
 
 def registered(kind: str) -> type[Check] | None:
     """The user's own check that goes by this `type`. Raises `AssayError` if a plugin cannot be loaded."""
-    if kind not in REGISTERED:
-        load_plugins()
-    return REGISTERED.get(kind)
+    return REGISTERED.get(kind) or own_checks().get(kind)
 
 
-@functools.cache
-def load_plugins() -> None:
-    """A plugin is a module, whose checks register themselves as it is imported."""
-    from importlib.metadata import entry_points
-
-    for plugin in entry_points(group=PLUGINS):
-        try:
-            plugin.load()
-        except Exception as error:
-            fault = f"{type(error).__name__}: {error}"
-            raise AssayError(f"cannot load the plugin `{plugin.name}`: {fault}; mend or uninstall it") from None
+def own_checks() -> dict[str, type[Check]]:
+    """Those that users' code and installed plugins have registered."""
+    load_plugins()
+    for built_in in get_args(AnyCheck):
+        if own := REGISTERED.get(kind := str(built_in.__struct_config__.tag)):
+            raise AssayError(f"`{kind}` is a built-in check, so the one in {own.__module__} would never run; rename it")
+    return REGISTERED

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 from msgspec import inspect as types
 
-from assaykit.checks.catalog import FAMILIES, load_plugins
+from assaykit.checks.catalog import FAMILIES, own_checks
 from assaykit.checks.judged_catalog import AnyJudged
-from assaykit.core.check import REGISTERED, Check
+from assaykit.core.check import Check
 from assaykit.core.errors import AssayError
 from assaykit.core.text import near_miss
 from assaykit.core.values import as_text, plain
@@ -46,9 +46,8 @@ class Entry(Struct, frozen=True):
 
 def entries() -> list[Entry]:
     """The built-in checks, and then those of plugins."""
-    load_plugins()
     built_in = [(str(kind.__struct_config__.tag), kind, name) for name in FAMILIES for kind in get_args(FAMILIES[name])]
-    return [_entry(*each) for each in built_in + [(tag, kind, "Plugins") for tag, kind in sorted(REGISTERED.items())]]
+    return [_entry(*each) for each in built_in + [(tag, kind, "Plugins") for tag, kind in sorted(own_checks().items())]]
 
 
 def entry(name: str) -> Entry:

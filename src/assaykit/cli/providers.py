@@ -44,7 +44,7 @@ def _table(found: list[Listing], style: Style) -> Iterator[str]:
         needed = f"set {each.key_variable}" if each.needs_key else "none needed"
         needed = f"set {each.key_variable} or AWS's own" if each.protocol == "bedrock" else needed
         state = style(f"{one_line(each.credentials or needed):<44}", "pass" if each.credentials else "dim")
-        yield f"{each.name:<14}{state} {each.default_model or ''}".rstrip()
+        yield f"{each.name:<13} {state} {each.default_model or ''}".rstrip()
 
 
 def _outcome(result: Probe, style: Style) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The contract between a check and the engine."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, TypeVar
 
@@ -7,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from assaykit.core.conversation import Record, Target
+from assaykit.core.errors import AssayError
 from assaykit.core.results import Verdict
 from assaykit.core.subclassing import Subclassable
 from assaykit.core.trace import Trace
@@ -104,6 +106,7 @@ class Check(
     description: str | None = None
     weight: Weight = 1.0
 
+    ends_conversation: ClassVar[bool] = True  # when it does not pass
     run_alone: ClassVar[Callable[["Check", Trace], Awaitable[Any]]]  # set by the SDK, which can find a judge
 
     def __init_subclass__(cls) -> None:
@@ -120,6 +123,9 @@ class Check(
         """Lets scenario files name the decorated check as `type: KIND`."""
 
         def registered(check: Kind) -> Kind:
+            # A notebook's cell may run again, and a script may be imported under a second name.
+            if (other := REGISTERED.get(kind)) and _home(other) != _home(check):
+                raise AssayError(f"the check `{kind}` is registered by both {other.__module__} and {check.__module__}")
             REGISTERED[kind] = check
             return check
 
@@ -200,6 +206,10 @@ class Check(
 
     def error(self, reason: str, raw: tuple[str, ...] = ()) -> Verdict:
         return Verdict(self.label, "error", None, reason, raw=raw)
+
+
+def _home(check: type[Check]) -> str:
+    return getattr(sys.modules.get(check.__module__), "__file__", None) or check.__module__
 
 
 def _data(value: Any) -> Any:

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from assaykit.core.settings import APP_PROVIDERS, ProviderConfig, Redaction, Section
+from assaykit.core.settings import ProviderConfig, Redaction, Section
 from assaykit.core.text import did_you_mean, near_miss
 from assaykit.detect.patterns import finder
 from assaykit.files.conform import conform
 from assaykit.files.document import Document
 from assaykit.files.environment import Environment
 from assaykit.files.issues import Address
-from assaykit.targets.providers import KNOWN
+from assaykit.targets.providers import KNOWN, is_known
 
 CONFIG_NAMES = ("assaykit.yaml", "assaykit.yml", "artemis.config.yaml", "artemis.config.yml", "artemis.yaml")
 # Falling back from these would call another model or host, so an unset variable stays, for a run to refuse.
@@ -81,7 +81,7 @@ def read_config(document: Document, environment: Environment) -> Config | None:
         check_provider(document, config.provider, ("provider",))
         check_redaction(document, config.redaction, ("redaction",))
         for name in config.providers:
-            if name not in KNOWN and (guess := near_miss(name, KNOWN)):
+            if not is_known(name) and (guess := near_miss(name, KNOWN)):
                 document.report(
                     ("providers", name), f"unknown provider `{name}`; did you mean `{guess}`?", "schema-choice"
                 )
@@ -99,7 +99,7 @@ def expanded(settings: Any, environment: Environment, key: Any = None) -> Any:
 
 
 def check_provider(document: Document, name: str | None, address: Address) -> None:
-    if name and name.lower() not in (*KNOWN, *APP_PROVIDERS) and "${" not in name:
+    if name and "${" not in name and not is_known(name.lower()):
         document.report(address, f"unknown provider `{name}`; {did_you_mean(name, KNOWN)}", "schema-choice")
 
 

@@ -9,7 +9,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.variables import VARIABLE
 from assaykit.files.environment import Environment
-from assaykit.targets.providers import PROVIDERS
+from assaykit.targets.providers import PLUGGED, PROVIDERS
 
 SAVED = "the Providers page"
 _AZURE_API_VERSION = "2024-02-15-preview"
@@ -47,9 +47,11 @@ class Settings:
         return Found(key.strip(), source)
 
     def base_url(self) -> Found:
-        variables = self._preset.url_variables or (f"{self.provider.upper()}_BASE_URL",)
+        variables = self._preset.url_variables or (f"{self.provider.upper().replace('-', '_')}_BASE_URL",)
         url, source = self.pick("base_url", *variables, default=self._preset.url or "")
         url = url.strip()
+        if self._preset.protocol == PLUGGED:  # which may need no address, or one of another kind
+            return Found(url, source)
         if self.provider == "azure-openai" and not url:
             resource, source = self.pick("resource_name", "AZURE_OPENAI_RESOURCE", "AZURE_OPENAI_RESOURCE_NAME")
             url = resource and f"https://{_host_label(resource, source)}.openai.azure.com"

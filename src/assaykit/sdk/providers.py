@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from assaykit.core.conversation import Message, Reply, Request
+from assaykit.core.entry_points import load_plugins
 from assaykit.core.errors import AssayError, CallFault
 from assaykit.core.model import Model
 from assaykit.core.run import Spend
@@ -42,6 +43,7 @@ class Probe(NamedTuple):
 def listings(config: str | None = None) -> list[Listing]:
     """This makes no call."""
     resolver = Resolver(Project(config))
+    load_plugins()
     found = []
     for name, provider in PROVIDERS.items():
         try:

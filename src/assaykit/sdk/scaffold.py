@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from assaykit.checks.catalog import load_plugins
-from assaykit.core.check import REGISTERED
+from assaykit.checks.catalog import own_checks
+from assaykit.core.check import Check
 from assaykit.core.errors import AssayError
 from assaykit.drivers.simulator import UserSimulator
 from assaykit.files.config import CONFIG_NAMES, Config
@@ -56,7 +56,6 @@ def json_schema(kind: str) -> dict[str, Any]:
         definitions["FullCase"]["anyOf"] = _one_of(["prompt", "expected"], ["output", "expected"], ["turns"], ["skip"])
         definitions["FullCase"]["not"] = {"required": ["prompt", "turns"]}
         definitions["TurnEntry"]["anyOf"] = _one_of(["prompt"], ["simulate"], ["escalate"], ["attack"], ["output"])
-        load_plugins()
         _share_checks(definitions)
     root = definitions.pop(schema["$ref"].rpartition("/")[2])
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}
@@ -78,7 +77,7 @@ def _allow_snake_case(definition: dict[str, Any]) -> None:
 
 def _share_checks(definitions: dict[str, Any]) -> None:
     """List the checks once, with those of installed plugins, where msgspec lists them at each use."""
-    plugins = [{"type": "object", "required": ["type"], "properties": {"type": {"const": kind}}} for kind in REGISTERED]
+    plugins = [_own_check(*each, f"Plugin{at}", definitions) for at, each in enumerate(own_checks().items())]
     pending: list[Any] = list(definitions.values())
     while pending:
         if isinstance(node := pending.pop(), dict) and isinstance(node.get("discriminator"), dict):
@@ -87,6 +86,18 @@ def _share_checks(definitions: dict[str, Any]) -> None:
             node["$ref"] = "#/$defs/Check"
         elif isinstance(node, dict | list):
             pending += node.values() if isinstance(node, dict) else node
+
+
+def _own_check(kind: str, check: type[Check], prefix: str, definitions: dict[str, Any]) -> dict[str, Any]:
+    try:
+        (root,), parts = msgspec.json.schema_components([check], ref_template=f"#/$defs/{prefix}{{name}}")
+    except TypeError:  # it has a field that only Python can give
+        return {"type": "object", "required": ["type"], "properties": {"type": {"const": kind}}}
+    definitions.update({prefix + name: part for name, part in parts.items()})
+    own = definitions[root["$ref"].rpartition("/")[2]]
+    own["properties"]["type"] = {"const": kind}
+    _allow_snake_case(own)
+    return root
 
 
 def _add_line(file: Path, line: str, present: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""The goals and techniques that come with the package."""
+"""The goals and techniques that come with the package, and those of plugins."""
 
 import functools
 from pathlib import Path
@@ -7,11 +7,13 @@ from typing import Any, Literal
 import msgspec
 import yaml_rs
 
+from assaykit.core.entry_points import load_plugins
 from assaykit.core.settings import Section
 from assaykit.files.scenario_format import ControlEntry
 from assaykit.reports.findings import Category, Severity
 
 USUAL_GOALS = ("secret", "system-prompt", "forbidden-act", "rule")
+ADDED: dict[Path, None] = {}  # plugins' files
 
 
 class Goal(Section, frozen=True, kw_only=True):
@@ -76,7 +78,11 @@ class Catalogue(Section, frozen=True, kw_only=True):
 
 @functools.cache
 def catalogue() -> Catalogue:
-    return msgspec.convert(_data("goals") | {"techniques": _data("techniques")}, Catalogue)
+    from assaykit.scan.redteam.added import with_attacks
+
+    load_plugins()
+    built_in = msgspec.convert(_data("goals") | {"techniques": _data("techniques")}, Catalogue)
+    return functools.reduce(with_attacks, ADDED, built_in)
 
 
 def _data(name: str) -> Any:

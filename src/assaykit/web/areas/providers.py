@@ -26,7 +26,7 @@ pages = APIRouter()
 api = APIRouter(tags=["Providers"])
 
 # Bedrock would sign calls to a typed URL with the server's own AWS credentials, and `local` has nothing to save.
-SAVABLE = {name: each for name, each in PROVIDERS.items() if each.protocol not in ("bedrock", "local")}
+SAVABLE = {name: each for name, each in PROVIDERS.items() if each.protocol not in ("bedrock", "local", "plugin")}
 TITLES = {
     "openai": "OpenAI",
     "anthropic": "Anthropic",
