@@ -170,4 +170,4 @@ def test_what_keeps_it_from_starting(site, akit):
     assert "Address already in use; choose another" in refusal("--port", site.port)
     without = "import sys; sys.modules['fastapi'] = None; from assaykit.cli.main import main; main()"
     result = subprocess.run([sys.executable, "-c", without, "serve"], cwd=akit.folder, capture_output=True, text=True)
-    assert (result.returncode, "pip install '.[web]'" in result.stderr) == (2, True)
+    assert (result.returncode, 'pip install ".[web]"' in result.stderr) == (2, True)

@@ -17,7 +17,7 @@ from assaykit.core.check import Check, Context, Need, Threshold
 from assaykit.core.results import Verdict
 from assaykit.core.text import map_text
 from assaykit.core.trace import Trace
-from assaykit.core.usercode import Raised, call_user_code
+from assaykit.core.usercode import REFERENCE, Raised, call_user_code
 from assaykit.core.values import name_of, plain
 from assaykit.core.variables import Variables
 
@@ -135,7 +135,7 @@ def from_fn(
 
 
 def _require_reference(key: str, reference: str) -> None:
-    if not re.fullmatch(r"[\w./-]+:[\w.]+", reference):
+    if not re.fullmatch(REFERENCE, reference):
         raise ValueError(f"write `{key}` as module:function, such as my_checks:is_polite, not `{reference}`")
 
 

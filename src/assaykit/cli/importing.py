@@ -38,5 +38,5 @@ def main(arguments: list[str]) -> int:
     for title, found in (("Changed:", notes), ("Not translated:", losses)):
         lines += ["", title, *(f"  {one_line(each)}" for each in found)] if found else []
     first = "Replace each `todo` check, which is an error until you do. Then" if losses else "Next"
-    write_lines([*lines, "", f"{first}:", f"  akit run {shlex.quote(str(file))}"], sys.stdout)
+    write_lines([*lines, "", f"{first}:", f"  akit run {shlex.quote(file.as_posix())}"], sys.stdout)
     return 1 if losses else 0

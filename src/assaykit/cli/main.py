@@ -48,7 +48,7 @@ USAGE = "\n".join(
 def main() -> NoReturn:
     gc.disable()  # start-up only allocates; `run` turns collection back on
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")  # type: ignore[union-attr]
     try:
         status = dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -4,7 +4,7 @@ import gc
 from importlib.util import find_spec
 
 from assaykit.cli.console import Parser, number
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import missing_extra
 
 
 def main(arguments: list[str]) -> int:
@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
     parser.add_config()
     flags = parser.parse_args(arguments)
     if not all(map(find_spec, ("fastapi", "uvicorn", "cryptography"))):
-        raise AssayError("the web app needs an extra: in the checkout, run pip install '.[web]'")
+        raise missing_extra("the web app", "web")
 
     from assaykit.web.server import serve
 

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from assaykit.cli.console import Parser
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import missing_extra
 from assaykit.core.text import counted
 from assaykit.sdk.project import Project
 
@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
     parser.add_config()
     flags = parser.parse_args(arguments)
     if not find_spec("cryptography"):
-        raise AssayError("this needs an extra: in the checkout, run pip install '.[web]'")
+        raise missing_extra("the vault", "web")
 
     from assaykit.web.master_key import NEW_VARIABLE, VARIABLES
     from assaykit.web.vault import Vault

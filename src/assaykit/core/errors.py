@@ -5,6 +5,11 @@ class AssayError(Exception):
     """A command cannot do what was asked."""
 
 
+def missing_extra(what: str, extra: str) -> AssayError:
+    """The quotes are double because Windows' cmd knows no others."""
+    return AssayError(f'{what} needs an extra: in the checkout, run pip install ".[{extra}]"')
+
+
 class NotFound(AssayError):
     """What was named does not exist."""
 

@@ -19,6 +19,7 @@ from assaykit.core.watchdog import Deadline, Watchdog
 ELSEWHERE = contextvars.ContextVar[Callable[..., Awaitable[Any]] | None]("elsewhere", default=None)
 _WATCHDOGS = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Watchdog]()
 _PLUMBING = (str(Path(__file__).parent.parent), str(Path(asyncio.__file__).parent))
+REFERENCE = r"(?:[\w./-]+|.+\.py):[\w.]+"  # module:function. A file's path may hold a drive or a space
 
 
 class Raised(CallError):

@@ -17,7 +17,7 @@ LOADED: dict[int, tuple[Any, str, list[Path]]] = {}  # by id, so that a cluster'
 
 def module_file(reference: str, folders: Sequence[Path]) -> Path | None:
     """The module's file in one of `folders`, or None if it is installed. Nothing is run."""
-    module = reference.partition(":")[0]
+    module = reference.rpartition(":")[0]
     stem = module.removesuffix(".py") if module.endswith(".py") else module.replace(".", "/")
     for folder in folders:
         for file in (folder / f"{stem}.py", folder / stem / "__init__.py"):
@@ -32,7 +32,7 @@ def module_file(reference: str, folders: Sequence[Path]) -> Path | None:
 
 
 def load_attribute(reference: str, folders: Sequence[Path]) -> Any:
-    module, _, name = reference.partition(":")
+    module, _, name = reference.rpartition(":")
     file = module_file(reference, folders)
     sys.path += [path for folder in folders if (path := str(folder.resolve())) not in sys.path]
     try:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from typing import TextIO
 
 _COLOURS = {"pass": "32", "fail": "31", "error": "33", "warning": "33", "skip": "2", "dim": "2", "bold": "1"}
@@ -22,9 +23,24 @@ def _escaped(char: re.Match[str]) -> str:
     return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
 
 
+def _takes_escapes(terminal: TextIO) -> bool:
+    if sys.platform == "win32":  # whose console must be asked to, and where NUL passes for a terminal
+        import ctypes
+        import msvcrt
+
+        try:
+            console, mode = ctypes.c_void_p(msvcrt.get_osfhandle(terminal.fileno())), ctypes.c_ulong()
+        except OSError:  # an editor's console
+            return False
+        system, virtual_terminal = ctypes.windll.kernel32, 0x4
+        is_console = system.GetConsoleMode(console, ctypes.byref(mode))
+        return bool(is_console and system.SetConsoleMode(console, mode.value | virtual_terminal))
+    return os.environ.get("TERM") != "dumb"
+
+
 class Style:
     def __init__(self, stream: TextIO | None) -> None:
-        self.watched = stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.watched = stream is not None and stream.isatty() and _takes_escapes(stream)
         self._coloured = self.watched and not os.environ.get("NO_COLOR")
         self._stream = stream
 

@@ -88,7 +88,9 @@ def _moved(target: Any, old: Path, new: Path) -> Any:
     """A target's files are found from the folder of the file that names it."""
 
     def path(name: str) -> str:
-        return Path(os.path.relpath(old / name, new)).as_posix() if os.path.isfile(old / name) else name  # noqa: PTH113
+        if not os.path.isfile(file := old / name):  # noqa: PTH113
+            return name
+        return Path(os.path.relpath(file, new) if file.drive.lower() == new.drive.lower() else file).as_posix()
 
     def function(reference: str) -> str:
         module, _, attribute = reference.rpartition(":")

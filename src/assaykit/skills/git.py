@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -10,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from assaykit.core.errors import AssayError
+from assaykit.core.processes import APART, end_family
 from assaykit.detect.masking import Scrubber
 
 MAX_SECONDS = 300.0  # for one command
@@ -68,7 +68,7 @@ class Git:
                     stdin=stdin,
                     stdout=out,
                     stderr=err,
-                    start_new_session=True,
+                    **APART,
                 )
             except FileNotFoundError:
                 raise AssayError("this needs the `git` program, 2.31 or later; install it") from None
@@ -104,7 +104,6 @@ class Git:
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is None:
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
+        end_family(process.pid)
         process.kill()
         process.wait()

@@ -6,7 +6,6 @@ import functools
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import TYPE_CHECKING, Self
-from urllib.parse import unquote
 
 from assaykit.core.errors import AssayError
 from assaykit.files.issues import InvalidFile
@@ -172,7 +171,11 @@ def originals(entries: list[Entry]) -> list[Entry]:
 
 
 def local_path(reference: str) -> Path | None:
-    text = unquote(reference.removeprefix("file://")) if reference.startswith("file://") else reference
+    text = reference
+    if reference.startswith("file://"):
+        from urllib.request import url2pathname  # which knows drive letters
+
+        text = url2pathname(reference.removeprefix("file://"))
     try:
         return path if text and (path := Path(text).expanduser()).exists() else None
     except (OSError, RuntimeError):  # too long for a name, or an unknown user's home

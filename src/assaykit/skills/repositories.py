@@ -4,7 +4,6 @@ import base64
 import functools
 import io
 import re
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
@@ -142,8 +141,10 @@ class Remote:
             secrets = [self._login[1], base64.b64encode(":".join(self._login).encode(errors="replace")).decode()]
             settings[f"http.{site}/.extraHeader"] = f"Authorization: Basic {secrets[1]}"
         protocols = "https:ssh:http" if site.startswith("http:") else "https:ssh"
-        git = Git(Path(tempfile.mkdtemp(prefix="assaykit-git-")), protocols, settings, secrets)
-        weakref.finalize(git, shutil.rmtree, git.folder, ignore_errors=True)
+        # Unlike a plain `rmtree`, it removes Git's read-only files on Windows.
+        scratch = tempfile.TemporaryDirectory(prefix="assaykit-git-", ignore_cleanup_errors=True)
+        git = Git(Path(scratch.name), protocols, settings, secrets)
+        weakref.finalize(git, scratch.cleanup)
         return git
 
     def _reach(self, git: Git, command: Sequence[str], *refs: str) -> bytes:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from assaykit.core.conversation import Message, Reply, Request
-from assaykit.core.errors import AssayError, CallError, Unsupported
+from assaykit.core.errors import AssayError, CallError, Unsupported, missing_extra
 from assaykit.targets.endings import STOPS
 from assaykit.targets.wire.draft import Draft, StreamedDraft, usage
 
@@ -25,7 +25,7 @@ class LocalModel:
         try:
             import mistralrs
         except ImportError:
-            raise AssayError("`local:` models need an extra: in the checkout, run pip install '.[local]'") from None
+            raise missing_extra("a `local:` model", "local") from None
         self._library: Any = mistralrs
         self._busy = threading.Lock()  # the runner takes one request at a time
         self.notes: list[str] = []

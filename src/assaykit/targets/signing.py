@@ -2,7 +2,7 @@
 
 import os
 
-from assaykit.core.errors import AssayError, Unusable
+from assaykit.core.errors import AssayError, Unusable, missing_extra
 
 
 class Signer:
@@ -13,8 +13,7 @@ class Signer:
             import botocore.exceptions
             import botocore.session
         except ImportError:
-            remedy = "set AWS_BEARER_TOKEN_BEDROCK, or in the checkout run pip install '.[bedrock]'"
-            raise AssayError(f"signing for Bedrock needs an extra: {remedy}") from None
+            raise missing_extra("Bedrock, unless AWS_BEARER_TOKEN_BEDROCK is set,", "bedrock") from None
         self._botocore = botocore
         self._region = region
         try:

@@ -23,7 +23,7 @@ class Line:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         # An exception, so that a job ends the programs that it started.
-        self.on_stop: Callable[[], object] = lambda: os.kill(os.getpid(), signal.SIGINT)
+        self.on_stop: Callable[[], object] = _interrupt
         self._stops = queue.SimpleQueue[None]()
         # Started now, since Python 3.12 starts no thread once the main one has ended.
         threading.Thread(target=self._keep_deadline, daemon=True).start()
@@ -39,7 +39,7 @@ class Line:
     def answer(self, result: object) -> None:
         """Only the first counts, so a job may answer early and go on."""
         if not self._output.closed:
-            with contextlib.suppress(BrokenPipeError), self._output:
+            with contextlib.suppress(OSError), self._output:
                 pickle.dump(result, self._output)
         elif isinstance(result, AssayError):
             print(f"error: {result}", file=sys.stderr)
@@ -58,6 +58,13 @@ class Line:
     def _await_stop(self) -> None:
         os.read(self._input, 1)
         self.stop()
+
+
+def _interrupt() -> None:
+    if sys.platform == "win32":  # where `kill` ends a process outright
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 line: Line

@@ -44,7 +44,7 @@ class MasterKey:
         path = file_for(cls(material, "").id)
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 print(material.hex(), file=file, flush=True)
                 os.fsync(file.fileno())
             if os.name == "posix":

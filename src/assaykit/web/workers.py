@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from assaykit.core.errors import AssayError
+from assaykit.core.processes import APART
 from assaykit.web.child import PATIENCE_S
 from assaykit.web.errors import Busy
 
@@ -31,12 +32,12 @@ class Worker(Generic[T]):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C is the server's to pass on
+            **APART,  # Ctrl-C is the server's to pass on
         )
         assert self.process.stdin
         assert self.process.stdout
         self._input, self._output = self.process.stdin, self.process.stdout
-        with contextlib.suppress(BrokenPipeError):  # which `result` reports
+        with contextlib.suppress(OSError):  # a broken pipe, which `result` reports
             self._input.write(pickle.dumps(job))
             self._input.flush()
 
@@ -51,7 +52,7 @@ class Worker(Generic[T]):
         return found
 
     def stop(self) -> None:
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             self._input.close()
 
 

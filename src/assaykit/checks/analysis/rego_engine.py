@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from assaykit.core.errors import CallError
+from assaykit.core.errors import CallError, missing_extra
 from assaykit.detect.isolation import Stopped, isolated
 
 TIME_LIMIT_S = 10.0
@@ -23,7 +23,7 @@ def vet(policy: str, rule: str) -> None:
     try:
         import regopy
     except ImportError:
-        raise ValueError("Rego policies need an extra: pip install 'assaykit[rego]'") from None
+        raise ValueError(str(missing_extra("a Rego policy", "rego"))) from None
     code = re.sub(_COMMENT_OR_STRING, " ", policy)
     strings = "".join(each for each in re.findall(_COMMENT_OR_STRING, policy) if each[0] != "#")
     if outside := re.search(r"\b(http\.send|net\.lookup_ip_addr|opa\.runtime)\b", code):

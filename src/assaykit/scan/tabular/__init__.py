@@ -2,10 +2,10 @@
 
 import importlib.util
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import missing_extra
 
 
 def require_extra() -> None:
     """Call it before importing any module here but `api` and `suites`."""
     if not all(map(importlib.util.find_spec, ("pandas", "sklearn"))):
-        raise AssayError("tabular scans need an extra: in the checkout, run pip install '.[tabular]'")
+        raise missing_extra("a tabular scan", "tabular")

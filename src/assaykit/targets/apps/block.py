@@ -8,13 +8,13 @@ import msgspec
 
 from assaykit.core.settings import TargetBlock
 from assaykit.core.text import did_you_mean
+from assaykit.core.usercode import REFERENCE
 from assaykit.core.variables import VARIABLE
 from assaykit.detect.masking import names_a_secret, secrets_sent
 from assaykit.targets.apps.reading import PATH
 from assaykit.targets.apps.template import PLACEHOLDER, placeholders, texts_in
 
 NAMES = ("prompt", "messages", "system", "images", "tools", "conversation")
-REFERENCE = re.compile(r"[\w./-]+:[\w.]+")
 _KINDS = ("function", "url", "command")
 _TEMPLATES = ("url", "headers", "body", "command", "input")
 _HTTP_KEYS = ("method", "headers", "body", "stream", "event", "done", "conversation", "ca_file")
@@ -54,7 +54,7 @@ def faults(block: TargetBlock) -> Iterator[Fault]:
         yield from _http_faults(block, block.url)
     elif block.command:
         yield from _command_faults(block.command)
-    elif not REFERENCE.fullmatch(block.function or ""):
+    elif not re.fullmatch(REFERENCE, block.function or ""):
         yield "function", "write the target as module:function, or as a URL that starts with http:// or https://"
 
 

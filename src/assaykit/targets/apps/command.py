@@ -4,8 +4,6 @@ import asyncio
 import contextlib
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -17,6 +15,7 @@ from msgspec.structs import replace
 from assaykit.core.conversation import File, Reply, Request
 from assaykit.core.errors import AssayError, CallError, Transient
 from assaykit.core.json import NOT_JSON, parse_json
+from assaykit.core.processes import APART, end_family
 from assaykit.core.text import well_formed
 from assaykit.targets.apps import folders
 from assaykit.targets.apps.app import App, checked
@@ -46,8 +45,14 @@ class CommandTarget(App):
         words = [Path(word).name for word in command[:2] if not word.startswith(("-", "{{"))]
         super().__init__(block, " ".join(words), takes)
         program = expanded(command[0])
-        if not (found := shutil.which(self.folder / program if os.sep in program or "/" in program else program)):
+        is_path = os.sep in program or "/" in program
+        if not (found := shutil.which(str(self.folder / program) if is_path else program)):
             raise AssayError(f"cannot run `{command[0]}`: it is not on PATH, or is not an executable file")
+        is_batch = sys.platform == "win32" and found.lower().endswith((".bat", ".cmd"))
+        if is_batch and any(map(PLACEHOLDER.search, command[1:])):
+            raise AssayError(
+                f"{found} is a batch file, whose arguments Windows would run; put the text in `input`"
+            )
         self._program = os.path.abspath(found)  # noqa: PTH100  (resolving a link would leave its virtual environment)
         self._arguments = [text_template(argument) for argument in command[1:]]
         before_separator = command[1 : command.index("--")] if "--" in command else command[1:]
@@ -94,10 +99,12 @@ class CommandTarget(App):
 
     async def _output(self, arguments: list[str], given: bytes, folder: Path, env: dict[str, str] | None = None) -> str:
         child = _Child()
+        if sys.platform == "win32":  # where Python would read and write its pipes in a legacy encoding
+            env = {"PYTHONIOENCODING": "utf-8", **(env or os.environ)}
         try:
             try:
                 transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                    lambda: child, self._program, *arguments, cwd=folder, env=env, start_new_session=True
+                    lambda: child, self._program, *arguments, cwd=folder, env=env, **APART
                 )
             except (OSError, ValueError) as error:
                 raise CallError(f"cannot start the command: {error}") from None
@@ -113,7 +120,7 @@ class CommandTarget(App):
         if status := transport.get_returncode():
             ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
             raise Transient(f"the command {ending}\n{child.complaint}".rstrip())
-        return child.output.decode("utf-8-sig", "replace")
+        return child.output.decode("utf-8-sig", "replace").replace(os.linesep, "\n")
 
 
 class _Child(asyncio.SubprocessProtocol):
@@ -153,11 +160,7 @@ class _Child(asyncio.SubprocessProtocol):
         """End the process and all that it started, and read what they left in the pipes."""
         if self._transport is None:
             return
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._transport.get_pid())], capture_output=True)
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+        end_family(self._transport.get_pid())
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_DRAIN_S):
