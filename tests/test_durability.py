@@ -227,6 +227,11 @@ def test_every_released_format_opens_whole(akit, dump):
                 "a note",
                 (baseline.run_id,),
             )
+    if dump.stem not in ("format-1", "format-2"):
+        (entry,) = json.loads(akit("history", "-s", "chat (load)", "--json").stdout)
+        load = akit.show(entry["id"])
+        assert (load["requests"], load["errors_by_kind"], load["wrong_rate"]) == (8, {"HTTP 500": 1}, 3 / 7)
+        assert (load["latency_ms"]["max"] > 0, len(load["stages"]), len(load["timeline"]) > 0) == (True, 2, True)
 
 
 def test_a_run_records_its_commit_and_the_store_ignores_itself(akit):

@@ -1,12 +1,15 @@
 """Load tests. A timing is only ever held to a lower bound, or to a very loose upper one."""
 
 import contextlib
+import functools
 import itertools
 import json
 import math
 import random
+import resource
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -19,14 +22,16 @@ from hypothesis import strategies as st
 from scripted import HANG_UP, Response, completion, failure, grade
 from workspace import HELLO, JUDGED, KEY, case, wait_until
 
-from assaykit import Equals, FnCheck, Scenario, Suite, testing
+from assaykit import Equals, FnCheck, Scenario, Suite, open_run, testing
 from assaykit.core.histogram import Histogram
 from assaykit.core.load import Load, Measures, Moment, Shape, Stage, Step, stage_in
 from assaykit.core.objectives import objectives_in
+from assaykit.core.settings import StressBlock
 from assaykit.stats.load import Reading
 from assaykit.stress import LoadTest
 from assaykit.stress.capacity import next_probe
 from assaykit.stress.generator import Share, arrivals
+from assaykit.stress.shape import shape_of
 
 STANDIN = Path(__file__).parent.parent / "benchmarks" / "standin.py"
 
@@ -73,6 +78,10 @@ def test_cases_go_in_turn_with_their_system_prompt_and_variables(akit, server, p
     assert json.loads(akit("history", "--json").stdout)[0]["counts"]["pass"] == 150
     for command in (["run", "--resume", "latest"], ["run", "--retry-errors", "latest"], ["rescore", "latest"]):
         assert "is a load test" in akit(*command, status=2).stderr
+    akit("runs", "copy", "--to", "spare", status=0)
+    akit("runs", "delete", "latest", "--yes", status=0)
+    akit("runs", "copy", "--from", "spare", status=0)
+    assert akit.show() == run
 
 
 def test_the_blocks_of_a_file_apply_and_flags_beat_them(akit, server):
@@ -148,11 +157,113 @@ def test_judged_checks_run_on_a_sample_afterwards(akit, server):
     assert [call.is_judge for call in server.calls] == [False] * 40 + [True] * 10
     assert (run["wrong_rate"], run["passed"], run["judged_sample"]["fail"]) == (0.5, False, 5)
     assert run["goodput_per_second"] == pytest.approx(run["requests_per_second"] / 2)
+    assert run["counts"] == json.loads(akit("history", "--json").stdout)[0]["counts"]
+    assert run["counts"] == {"pass": 20, "fail": 20, "error": 0, "skip": 0}
+    assert json.loads(akit("calibrate", "latest", "--json").stdout)["runs"][0]["corrections"] == []
     assert {trial["expected"][1]["type"] for trial in run["trials"]} == {"llm_grader"}
 
     server.script = lambda call: "no idea" if call.is_judge else "hello"
     run = stress(akit, "-n", 3)
     assert (run["objections"], run["goodput_per_second"]) == (["the checks broke on 3 answers"], None)
+    assert (run["counts"]["pass"], run["wrong_rate"]) == (0, None)
+
+
+def test_each_stage_has_its_own_judged_sample(akit, server):
+    answers = itertools.chain(["hello"] * 40, itertools.repeat("garbled"))
+    server.script = lambda call: grade(int("garbled" not in call.prompt)) if call.is_judge else next(answers)
+    akit.scenario(case(expected=JUDGED))
+    run = stress(akit, "--stages", "40/s:1s", "2/s:2s", "--sample", 20, "--slo", "wrong<30%")
+    assert run["stages"][1]["wrong_rate"] >= 0.5 > run["wrong_rate"]
+    assert run["objections"][0].startswith("the objective wrong<30% was missed at 2/s")
+
+
+def test_goodput_of_judged_cases_is_not_borrowed_from_plain_ones():
+    measures = Measures({"pass": 50, "fail": 0, "error": 0, "skip": 50}, unjudged=50, good_if_right=50)
+    measures.judged |= {"pass": 1, "fail": 9}
+    measures.settle()
+    assert (measures.good, measures.counts) == (5, {"pass": 55, "fail": 45, "error": 0, "skip": 0})
+
+
+def test_an_empty_stage_does_not_excuse_another():
+    shape = shape_of(StressBlock(stages=("5/s:2s", "0.1/s:1s"), arrival="poisson"), None, None)
+    broken = Measures({"pass": 1, "fail": 0, "error": 9, "skip": 0}, {"HTTP 500": 9}, began_s=0, ended_s=2)
+    reading = Reading(Load(shape, list(map(Step, shape.stages, [broken, Measures(began_s=2)]))))
+    assert next(reading.objections()).startswith("the objective errors<=5% was missed at 5/s")
+    assert "no request was sent at 0.1/s" in reading.notes()
+
+
+def test_clients_that_are_stuck_in_the_warm_up_are_no_load(akit, server):
+    calls = itertools.count()
+    server.script = lambda _: server.hang() if next(calls) < 3 else "hello"
+    akit.scenario()
+    run = stress(akit, "-c", 4, "--ramp-up", 0, "--warm-up", 1, "-n", 3, "--timeout", 4000, "--slo", "p95<9s")
+    assert run["objections"] == ["only 1 of 4 clients had started when it ended"]
+
+
+def test_the_limit_on_requests_in_flight_holds_across_stages(akit, server):
+    server.script = lambda _: server.hang()
+    akit.scenario()
+    run = stress(akit, "--stages", "10/s:0.5s", "10/s:0.5s", "-c", 2, "--timeout", 5000)
+    assert (len(server.calls), run["errors_by_kind"]) == (2, {"timeout": 2, "not sent": 8})
+
+
+def test_a_rate_beyond_the_generator_is_not_blamed_on_the_server():
+    measures = Measures({"pass": 1, "fail": 0, "error": 9999, "skip": 0}, {"not sent": 9999}, began_s=0, ended_s=1)
+    stage = Stage(concurrency=10_000, rate=10**6, seconds=1)
+    reading = Reading(Load(Shape(stages=(stage,), objectives=()), [Step(stage, measures)]))
+    assert next(reading.notes()).startswith("the generator, not the server, was the limit at 1,000,000/s")
+
+
+def test_throughput_never_exceeds_the_rate(akit):
+    akit.scenario(case("a"), case("b"), case("c"))
+    run = stress(akit, "--rate", 2, "-n", 2, "--slo", "rps>2.1", "--ci", "--export", "sarif")
+    assert (run["passed"], "only the first 2 of 3 cases had a turn" in run["notes"]) == (False, True)
+    (file,) = (akit.folder / "artemis-exports").iterdir()
+    assert json.loads(file.read_text())["runs"][0]["invocations"][0]["executionSuccessful"] is False
+    summary = json.loads(akit("stress", "suite.yaml", "-n", 1, "--slo", "rps>999999", "--summary", "json").stdout)
+    assert (summary["scenarios"]["failed"], summary["runs"][0]["success"]) == (1, False)
+
+
+def test_running_out_of_files_is_not_blamed_on_the_server(akit, server):
+    server.script = after(1)
+    akit.scenario()
+    flags = "-c", 100, "-n", 100, "--ramp-up", 0, "--slo", "errors<=100%", "--json"
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (64, 64))
+    run = json.loads(akit("stress", "suite.yaml", *flags, preexec_fn=limit, status=1).stdout)
+    assert list(run["errors_by_kind"]) == ["out of open files"]
+    assert "raise `ulimit -n`" in run["objections"][0]
+
+
+def test_a_reply_that_came_whole_or_never_is_in_the_first_tokens(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def app(prompt):
+        time.sleep({"late": 0.3, "never": 5}.get(prompt, 0))
+        return (piece for piece in ["hello"]) if prompt == "soon" else "hello"
+
+    for prompt in ("late", "never"):
+        (tmp_path / "s.yaml").write_text(json.dumps({"name": "s", "cases": [case("a", prompt), case("b", "soon")]}))
+        test = LoadTest("s.yaml", requests=2, slo=["ttft_max<250ms", "errors<=50%"])
+        result = test.run_sync(app, timeout_s=1, verbose=False)
+        assert (result.passed, result.ttft_ms["max"] >= 300) == (False, True)
+    with pytest.raises(TypeError, match="keeps only some"):
+        open_run().group_by("topic")
+
+
+def test_what_a_failing_store_could_not_take_is_stored_later(akit, server):
+    akit.scenario()
+    with akit.start("stress", "suite.yaml", "--rate", 50, "-d", 600) as process:
+        wait_until(lambda: len(server.calls) > 5)
+        with contextlib.closing(sqlite3.connect(akit.store, isolation_level=None, timeout=20)) as connection:
+            connection.execute("create trigger full before update on runs begin select raise(fail, 'full'); end")
+            _, complaint = process.communicate(timeout=60)
+            connection.execute("drop trigger full")
+            connection.execute("update runs set beat_at = 0")  # spares the wait for its writer
+    assert (process.returncode, "store them with: akit run --resume" in complaint) == (1, True)
+    assert "is now stored" in akit("run", "--resume", "latest", status=2).stderr
+    run = akit.show()
+    assert (run["status"], run["requests"]) == ("stopped", len(server.calls))
+    assert run["trials"]
 
 
 def test_a_conversation_is_one_request_and_its_judge_sees_its_own_turns(akit, server):
@@ -212,7 +323,7 @@ def test_an_objective_that_cannot_be_measured_is_not_met(akit, server):
     server.script = lambda _: Response(completion("hello").body, headers={"content-type": "application/json"})
     akit.scenario()
     assert "add --stream" in akit("stress", "suite.yaml", "--slo", "ttft_p95<1s", status=2).stderr
-    run = stress(akit, "-n", 3, "--stream", "--slo", "itl_p50<1s")  # the server answers all at once
+    run = stress(akit, "-n", 50, "--stream", "--slo", "itl_p50<1s")  # the server answers all at once
     assert run["objections"] == [
         "the objective itl_p50<1s could not be measured: it needs streamed replies with token counts"
     ]
@@ -266,13 +377,15 @@ def test_a_search_ends_with_a_proof(akit):
     assert 5 < run["capacity_per_second"] < 64
 
 
+@pytest.mark.parametrize("unlucky", [None, 0, 1, 3])
 @pytest.mark.parametrize("capacity", [0.7, 10, 37, 2500])
-def test_the_search_lands_near_a_known_capacity(capacity):
+def test_the_search_lands_near_a_known_capacity(capacity, unlucky):
     shape = Shape(stages=(Stage(concurrency=1, rate=2, seconds=30),), objectives=tuple(objectives_in("errors<1%")))
     load = Load(Shape(stages=shape.stages, objectives=shape.objectives, finds_capacity=True))
     while probe := next_probe(load):
         sent = round(probe.rate * probe.seconds * 100)
         refused = max(0, sent - round(capacity * (probe.seconds + 1) * 100))  # a bucket with one second's burst
+        refused = sent // 2 if len(load.steps) == unlucky else refused
         counts = {"pass": sent - refused, "fail": 0, "error": refused, "skip": 0}
         load.steps.append(Step(probe, Measures(counts, {"HTTP 429": refused}, began_s=0)))
     assert Reading(load).proof.stage.rate == pytest.approx(capacity, rel=0.1)
@@ -292,13 +405,16 @@ def test_a_baseline_holds_later_load_tests_and_no_other_run(akit, server):
     assert "compare two load tests" in akit("compare", quick, akit.run("suite.yaml")["id"], status=2).stderr
 
     server.script = after(0.4)
-    for held in (["--baseline"], ["--baseline-file", "baselines.json"]):
+    akit.write("ci.yaml", {"ci": {"failOnRegression": True}})
+    for held in (["--baseline"], ["--baseline-file", "baselines.json"], ["--config", "ci.yaml"]):
         run = stress(akit, *flags, *held, "-o", "out")
         assert run["baseline"]["regression"]
         assert run["objections"][0].startswith("latency p50 got worse")
     server.script = after(0)
     run = stress(akit, "-n", 8, "-c", 1, "--baseline")
     assert (run["baseline"]["regression"], run["objections"][0][:16]) == (None, "the loads differ")
+    akit.scenario(case(), case("two", tags=["light"]))
+    assert stress(akit, *flags, "--tags", "light", "--baseline")["objections"][0][:16] == "the loads differ"
 
 
 def test_a_function_is_loaded_and_a_slow_check_takes_no_load_off_it(tmp_path, monkeypatch):
@@ -356,7 +472,7 @@ def test_assertions(tmp_path, monkeypatch):
         LoadTest("s.yaml", requests=0)
 
 
-def test_its_page_has_charts_and_no_way_to_resume(akit, server, tab):
+def test_its_page_has_charts_and_no_way_to_resume(akit, server, web, tab):
     server.script = in_turn("hello", "<img src=x onerror=window.ran=1>", failure(500))
     akit.scenario()
     run = stress(akit, "--stages", "20/s:0.5s", "40/s:0.5s")
@@ -365,6 +481,8 @@ def test_its_page_has_charts_and_no_way_to_resume(akit, server, tab):
         tab.get_by_role("heading", name=title).wait_for()
     assert tab.locator("svg.lines path").count() >= 6
     assert tab.get_by_role("button", name="Retry the errors").count() == 0
+    costs = web.request("GET", f"/api/compare?a={run['id']}&b={run['id']}").json()["costs"][0]
+    assert (costs["trials"], costs["total_usd"]) == (run["requests"], pytest.approx(run["cost_usd"]))
 
 
 @pytest.mark.parametrize(
@@ -381,6 +499,7 @@ def test_its_page_has_charts_and_no_way_to_resume(akit, server, tab):
         ("-d 0", "--duration must be > 0"),
         ("-c 10001", "--concurrency must be <= 10000"),
         ("-d 3 --ramp-up 5", "would never end"),
+        ("--rate 100 -n 10 --ramp-up 600", "would never end in 10 requests"),
         ("-m a -m b", "one target"),
     ],
 )
@@ -432,6 +551,14 @@ def test_generators_share_one_schedule():
     times = list(arrivals(Stage(concurrency=1, rate=100, requests=5000), Share(), poisson=True))
     assert times[-1] == pytest.approx(50, rel=0.05)
     assert sum(b - a > 0.01 for a, b in itertools.pairwise(times)) == pytest.approx(5000 / math.e, rel=0.06)
+
+
+def test_a_moment_that_is_being_drawn_never_changes():
+    load = Load(Shape(stages=(), objectives=()))
+    load.note(0, Moment(answered=1))
+    drawn = load.timeline[0]
+    load.note(0, Moment(answered=1))
+    assert (drawn.answered, load.timeline[0].answered) == (1, 2)
 
 
 def test_a_long_timeline_stays_short():

@@ -66,7 +66,8 @@ def carry_out(
                 interrupted = _execute(session, flags.verbose)
             report = session.report()
         except StoreError as error:
-            complain(f"{error}.\nOnce that is mended, continue with: {resume}")
+            step = "store them" if session.run.kind == STRESS else "continue"
+            complain(f"{error}.\nOnce that is mended, {step} with: {resume}")
             return 1
         return _finish(session, report, flags, resume, interrupted, write)
 

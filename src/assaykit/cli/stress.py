@@ -70,7 +70,7 @@ def _parser() -> Parser:
 
     add = run_flags.add_result_flags(parser)
     add("--slo", metavar="OBJECTIVE", help="what must hold, such as 'p95<2s' 'errors<1%%' 'goodput>5'", **several)
-    add("--sample", type=count, metavar="N", help="how many replies to keep and to judge (default: 100)")
+    add("--sample", type=count, metavar="N", help="replies to keep and to judge in each stage (default: 100)")
     run_flags.borrow(add, "--redact", "--redact-patterns", "--save")
 
     add = parser.add_argument_group("against a baseline").add_argument

@@ -17,8 +17,9 @@ MOST_MOMENTS = 480
 MOST_AT_ONCE = 10_000
 _UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600}
 NOT_SENT = "not sent"  # the error of a request whose turn never came
+OUT_OF_FILES = "out of open files"  # the generator's own fault
 _HISTOGRAMS = ("latency", "ttft", "ttfa", "itl", "wait", "lag")
-_SUMS = ("good", "judgeable", "input_tokens", "output_tokens", "uncounted", "clients", "queued")
+_SUMS = ("good", "unjudged", "good_if_right", "input_tokens", "output_tokens", "uncounted", "clients", "queued", "held")
 Role = Literal["measured", "warm-up", "probe", "proof"]
 
 
@@ -36,7 +37,7 @@ class Stage(Record, frozen=True, kw_only=True):
 
     @property
     def level(self) -> str:
-        return f"{self.concurrency:,} at once" if self.rate is None else f"{float(f'{self.rate:.4g}'):,g}/s"
+        return f"{self.concurrency:,} at once" if self.rate is None else f"{float(f'{self.rate:.4g}'):,.10g}/s"
 
 
 def seconds_in(text: str) -> float:
@@ -62,7 +63,7 @@ class Shape(Record, frozen=True, kw_only=True):
     objectives: tuple[Objective, ...]
     poisson: bool = False
     finds_capacity: bool = False
-    sample: int = 100  # how many traces are drawn, to be judged and kept
+    sample: int = 100  # how many traces are drawn from each stage, to be judged and kept
 
 
 class Measures(Struct, omit_defaults=True):
@@ -71,12 +72,15 @@ class Measures(Struct, omit_defaults=True):
     counts: dict[Status, int] = field(default_factory=no_counts)  # `error` has the broken checks too
     errors: dict[str, int] = field(default_factory=dict)  # of the target, by kind
     good: int = 0  # right, and within the time limits
-    judgeable: int = 0  # not wrong so far, with judged checks that only a sample gets
+    unjudged: int = 0  # not wrong so far, but with judged checks; they count as skipped until `settle`
+    good_if_right: int = 0  # those of them within the time limits
+    judged: dict[Status, int] = field(default_factory=no_counts)  # of their sample
     input_tokens: int = 0
     output_tokens: int = 0
     uncounted: int = 0  # replies with no token counts
     clients: int = 0  # that have started
     queued: int = 0  # arrivals that found no room among the requests in flight
+    held: int = 0  # requests that waited for users' checks to catch up
     began_s: float | None = None  # since the test did
     ended_s: float = 0.0
     latency: Histogram = field(default_factory=Histogram)
@@ -91,6 +95,7 @@ class Measures(Struct, omit_defaults=True):
     def add(self, other: "Measures") -> None:
         for status, count in other.counts.items():
             self.counts[status] += count
+            self.judged[status] += other.judged[status]
         for kind, count in other.errors.items():
             self.errors[kind] = self.errors.get(kind, 0) + count
         for name in _SUMS:
@@ -100,6 +105,16 @@ class Measures(Struct, omit_defaults=True):
         self.began_s = min((at for at in (self.began_s, other.began_s) if at is not None), default=None)
         self.ended_s = max(self.ended_s, other.ended_s)
         self.drift = tuple(map(sum, zip(self.drift, other.drift, strict=True)))
+
+    def settle(self) -> None:
+        """Take the unjudged answers to be right and wrong in the same shares as their sample."""
+        if graded := self.judged["pass"] + self.judged["fail"]:
+            right = round(self.unjudged * self.judged["pass"] / graded)
+            self.counts["skip"] -= self.unjudged
+            self.counts["pass"] += right
+            self.counts["fail"] += self.unjudged - right
+            self.good += round(self.good_if_right * self.judged["pass"] / graded)
+            self.unjudged = self.good_if_right = 0
 
     @classmethod
     def of(cls, parts: Iterable["Measures"]) -> "Measures":
@@ -157,7 +172,6 @@ class Load(Struct):
     steps: list[Step] = field(default_factory=list)
     timeline: list[Moment] = field(default_factory=list)
     moment_s: float = TICK_S
-    judged: dict[Status, int] = field(default_factory=no_counts)  # of the sample of the `judgeable`
     workers: int = 1
     lost_workers: int = 0
 
@@ -166,7 +180,8 @@ class Load(Struct):
             self.timeline, self.moment_s = coarsened(self.timeline, 2), self.moment_s * 2
         index = int(at_s / self.moment_s)
         self.timeline += [Moment() for _ in range(len(self.timeline), index + 1)]
-        self.timeline[index].add(moment)
+        # Another thread draws the timeline, so a moment that is in it never changes.
+        (self.timeline[index],) = coarsened([self.timeline[index], moment], 2)
 
 
 def coarsened(timeline: list[Moment], factor: int) -> list[Moment]:

@@ -140,7 +140,7 @@ class Recorder:
         except StoreError as error:
             self._failure = error
             self._failing_since = self._failing_since or time.monotonic()
-            if batch and (batch.trials or batch.journal):
+            if batch and (batch.trials or batch.journal or batch.load):
                 self._rescued_in = rescue.keep(batch)
         else:
             if self._failing_since:

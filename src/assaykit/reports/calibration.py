@@ -65,7 +65,7 @@ class Calibration(Record, frozen=True, omit_defaults=False, kw_only=True):
 
     @property
     def corrected_pass_rate(self) -> Estimate | None:
-        return self.corrections[0].corrected
+        return self.corrections[0].corrected if self.corrections else None
 
     @property
     def groups(self) -> list[tuple[str, Agreement]]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from assaykit.core.comparison import Comparison
+from assaykit.core.run import STRESS
 from assaykit.reports.document import tokens
 from assaykit.reports.report import Report, dollars, duration, percent
 from assaykit.stats.summary import SuiteTally
@@ -61,7 +62,7 @@ def summary_document(report: Report) -> dict[str, Any]:
             {
                 "runId": run.id,
                 "scenario": name,
-                "success": _succeeded(suite),
+                "success": _succeeded(report, suite),
                 "successRate": suite.counts["pass"] / (suite.planned or 1),
                 "passedCases": suite.counts["pass"],
                 "failedCases": suite.planned - suite.counts["pass"] - suite.counts["skip"],
@@ -116,13 +117,15 @@ def _success_rate(report: Report) -> float:
     return report.summary.counts["pass"] / (report.summary.planned or 1)
 
 
-def _succeeded(suite: SuiteTally) -> bool:
+def _succeeded(report: Report, suite: SuiteTally) -> bool:
+    if report.run.kind == STRESS:  # which is held to its objectives
+        return report.summary.passed
     return 0 < suite.counts["pass"] == suite.planned - suite.counts["skip"]
 
 
 def _scenarios(report: Report) -> dict[str, int]:
     suites = report.summary.suites.values()
-    passed = sum(map(_succeeded, suites))
+    passed = sum(_succeeded(report, suite) for suite in suites)
     return {"total": len(suites), "passed": passed, "failed": len(suites) - passed}
 
 

@@ -1,5 +1,6 @@
 """A load test as tables and as data, for every rendering to share."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ def document(reading: Reading) -> dict[str, Any]:
             for each in reading.outcomes
         ],
         "generator_limited": any(map(is_lagging, reading.steps)),
-        "judged_sample": load.judged,
+        "judged_sample": reading.whole.judged,
         "workers": load.workers,
         "lost_workers": load.lost_workers,
         "stages": [msgspec.structs.asdict(step.stage) | _figures(reading, step.measures) for step in load.steps],
@@ -102,7 +103,8 @@ def _timings(reading: Reading) -> Table:
     rows = [("Timing", *(f"p{percent}" for percent in PERCENTS), "Max")]
     for name, title in TITLES.items():
         timings: Histogram = getattr(reading.whole, name)
-        if timings.count and not (name == "ttfa" and timings == reading.whole.ttft):
+        is_repeat = name == "ttfa" and math.isclose(timings.total, reading.whole.ttft.total, rel_tol=0.002)
+        if timings.count and not is_repeat:
             rows.append((title, *(marked(timings, percent) for percent in PERCENTS), shown(name, timings.most)))
     return Table(rows)
 

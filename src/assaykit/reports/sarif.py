@@ -29,7 +29,7 @@ def render(report: Report) -> Iterator[str]:
     else:
         entries = list(map(_of_failure, report.trials(["fail"])))
         is_whole = summary.graded and not (summary.counts["error"] or summary.unfinished)
-        doubts = [] if is_whole else summary.objections
+        doubts = [] if is_whole and report.view.gates() is None else summary.objections
     rules = {rule["id"]: rule for rule, _, _ in entries}
     # An empty list of results reads as "all fixed", so a run that proves nothing says that it did not succeed.
     notifications = [{"level": "error", "message": _message(text)} for text in doubts]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from assaykit.core.errors import AssayError
+from assaykit.core.run import STRESS
 from assaykit.reports.calibration import Calibration, Correction, Disagreement
 from assaykit.reports.report import title_of
 from assaykit.sdk.criteria import Key, all_true, judged_in, truly_passes
@@ -38,6 +39,8 @@ def calibration_of(store: Store, reference: str) -> Calibration:
     own = {mark.key for mark, _ in drawn if any(population.sizes(labels[mark.key], check) for check in scopes)}
     marks = [mark for member in population.members for mark in member.marks]
     corrections = [_correction(population, check) for check in scopes if check is None or population.size_drawn(check)]
+    if population.run.kind == STRESS:  # its stored trials are mostly its failures, so they have no rate to correct
+        corrections = []
     return Calibration(
         run_id=population.run.id,
         verdicts=len(marks),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from assaykit.core.results import Trial
+from assaykit.core.run import STRESS
 from assaykit.core.sheet import Sheet
 from assaykit.reports.report import Source
 from assaykit.sdk.comparing import Party
@@ -27,7 +28,10 @@ def costs_of(side: Party) -> Costs | None:
         return None
     costs = Costs()
     for run_id in {sheet.run_id for sheet in side.sheets.values()}:
-        is_rescored = side.source.run(run_id).setup.options.rescores  # so its replies were paid for elsewhere
+        run = side.source.run(run_id)
+        if run.kind == STRESS:  # too few of its trials are stored to split the total
+            return Costs(run.planned, run.progress.spend.cost_usd, None, None, None, None)
+        is_rescored = run.setup.options.rescores  # so its replies were paid for elsewhere
         sheets = {suite: sheet for suite, sheet in side.sheets.items() if sheet.run_id == run_id}
         columns = {column for sheet in sheets.values() for column in _columns(side.source, sheet)}
         for trial in side.source.trials(run_id):

@@ -11,7 +11,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.run import STRESS, Run, Setup, no_counts
 from assaykit.core.settings import Options
 from assaykit.sdk.opening import FROM_PYTHON, from_root
-from assaykit.sdk.project import Project, shortest
+from assaykit.sdk.project import Project, shortest, user_cache_folder
 from assaykit.sdk.supplied import Supplied
 from assaykit.store.rescue import Rescue
 from assaykit.store.store import Store
@@ -29,7 +29,9 @@ def reopened(reference: str, changes: Options, supplied: Supplied) -> tuple[Proj
     with project.existing_store() as store:
         earlier = store.run(reference)
         if earlier.kind == STRESS:
-            raise AssayError(f"run {earlier.id} is a load test, whose timings cannot be continued; start a new one")
+            stored = f"what was unsaved is now stored, and `akit show {earlier.id}` shows it"
+            remedy = stored if _took_in(earlier, store) else "start a new one"
+            raise AssayError(f"run {earlier.id} is a load test, whose timings cannot be continued; {remedy}")
         supplied = supplied._replace(generated=supplied.generated or store.generated(earlier.id))
     options = replace(earlier.setup.options, **msgspec.to_builtins(from_root(changes, project)))
     if options.config and not changes.config:
@@ -55,6 +57,17 @@ def caught_up(run: Run, store: Store, owner: str, rescue: Rescue) -> Run:
         rescue.discard()
     counts = no_counts() | Counter(status for _, _, _, _, status, *_ in store.outcomes(run.id))
     return replace(run, progress=replace(progress, counts=counts))
+
+
+def _took_in(run: Run, store: Store) -> bool:
+    """Whether results that were rescued from a failing store were found, for a run that will not go on."""
+    rescue = Rescue(run.id, [store.folder, user_cache_folder()])
+    if batches := rescue.batches():
+        if batches[-1].progress.status == "running":
+            batches[-1].progress = replace(batches[-1].progress, status="interrupted")
+        store.write(run.id, store.claim(run.id, run.setup), batches)
+        rescue.discard()
+    return bool(batches)
 
 
 def refuse_changes(earlier: Run, setup: Setup, store: Store) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from assaykit.core.histogram import Histogram
-from assaykit.core.load import NOT_SENT, Load, Measures, Step
+from assaykit.core.load import NOT_SENT, OUT_OF_FILES, Load, Measures, Step
 from assaykit.core.objectives import RATES, SHARES, Objective
 from assaykit.core.text import counted
 
 MOST_DRIFT = 0.02  # seconds of latency gained in a second, which is also how far the rate is over the capacity
 _LEAST_LAG_MS = 2.0  # timers are no finer
+_NO_FILES = "the generator ran out of open files, so the load was not sent; raise `ulimit -n`, or lower --concurrency"
 _UNKNOWN = {
     "ttft": "no reply was streamed",
     "ttfa": "no reply was streamed",
@@ -71,10 +72,9 @@ class Reading:
         if measure == "errors":
             return found.failed / found.requests if found.requests else None
         if measure == "wrong":
-            wrong, checked = self._wrong(found)
-            return wrong / checked if checked else None
+            return _wrong_share(found)
         if measure in RATES:
-            count = self._count(measure, found)
+            count = _count(measure, found)
             return count / found.seconds if count is not None and found.seconds else None
         timings: Histogram = getattr(found, measure)
         if not (timings.count and found.answered):
@@ -88,15 +88,14 @@ class Reading:
         for objective in self.load.shape.objectives if self.steps else ():
             each = [self._outcome(objective, step) for step in self.steps]
             unknown = -math.inf if objective.measure in RATES else math.inf
-            worst = max(each, key=lambda outcome: unknown if outcome.value is None else outcome.value)
-            found += [worst] if worst.value is not None or not objective.is_default else []
+            if each := [outcome for outcome in each if outcome.value is not None or not objective.is_default]:
+                found.append(max(each, key=lambda outcome: unknown if outcome.value is None else outcome.value))
         return found
 
     def faults_of(self, probe: Step) -> list[str]:
         """Why a probe's rate is over the capacity."""
         limits = [each for each in self.load.shape.objectives if each.measure not in RATES]
-        # Judged checks come after the search, so they have no say in it.
-        outcomes = (Reading(Load(self.load.shape))._outcome(each, probe) for each in limits)
+        outcomes = (self._outcome(each, probe) for each in limits)
         found = [f"{each.objective.name} {each.shown}" for each in outcomes if each.value is not None and not each.met]
         return found or ["the queue grows"] * is_queueing(probe) or ["no reply"] * (not probe.measures.answered)
 
@@ -109,10 +108,12 @@ class Reading:
             yield "every request failed" if whole.requests else "no request was measured"
         elif load.shape.finds_capacity and not self.proof:
             yield "no rate was found to meet the objectives"
-        if broken := whole.counts["error"] - whole.failed + load.judged["error"]:
+        if broken := whole.counts["error"] - whole.failed + whole.judged["error"]:
             yield f"the checks broke on {counted(broken, 'answer')}"
-        elif whole.judgeable and self._judged_wrong is None:
-            yield "no answer was judged"
+        elif whole.unjudged:
+            yield f"{counted(whole.unjudged, 'answer')} never came before a judge"
+        if OUT_OF_FILES in whole.errors:
+            yield _NO_FILES
 
     def objections(self) -> Iterator[str]:
         yield from self.doubts()
@@ -132,10 +133,13 @@ class Reading:
         probes = [step for step in load.steps if step.stage.role != "warm-up"]
         if lagging := [step for step in probes if is_lagging(step)]:
             step = lagging[-1]
+            late = max(step.measures.lag.percentile(90) or 0, step.measures.wait.percentile(90) or 0)
             yield (
                 f"the generator, not the server, was the limit at {step.stage.level}: it ran "
-                f"{shown('latency', step.measures.lag.percentile(90))} late (p90), and that is in the timings"
+                f"{shown('latency', late)} late (p90), and that is in the timings"
             )
+        if any(OUT_OF_FILES in step.measures.errors for step in probes) and OUT_OF_FILES not in self.whole.errors:
+            yield f"in some probes {_NO_FILES}"
         for step in self.steps:
             if step.measures.queued:
                 yield (
@@ -149,42 +153,42 @@ class Reading:
             yield from self.unreached()
         if unsent := self.whole.errors.get(NOT_SENT):
             yield f"{counted(unsent, 'request')} fell so far behind the schedule that time ran out, and count as errors"
-        if judged := load.judged["pass"] + load.judged["fail"]:
+        judged = self.whole.judged
+        if graded := judged["pass"] + judged["fail"]:
             yield (
-                f"judged checks ran on a random {judged:,} of {counted(self.whole.judgeable, 'answer')}, "
-                f"and {load.judged['fail']:,} failed; wrong replies and goodput are estimated from that"
+                f"judged checks ran on a random {counted(graded, 'answer')}, and {judged['fail']:,} failed; "
+                "passes, failures and goodput are estimated from that"
             )
 
     def unreached(self) -> Iterator[str]:
+        """How the target got less load than was asked for."""
         for step in self.steps if self.whole.answered and not self.was_cut_short else ():
-            if step.stage.rate is None and (clients := step.measures.clients) < step.stage.concurrency:
-                yield f"only {clients:,} of {counted(step.stage.concurrency, 'client')} had started when it ended"
+            stage, found = step.stage, step.measures
+            if not found.requests:
+                yield f"no request was sent at {stage.level}"
+            elif stage.rate is None and found.clients < stage.concurrency:
+                yield f"only {found.clients:,} of {counted(stage.concurrency, 'client')} had started when it ended"
+            if found.held:
+                yield f"{counted(found.held, 'request')} had to wait for your own checks to catch up at {stage.level}"
 
     def _outcome(self, objective: Objective, step: Step) -> Outcome:
         return Outcome(objective, self.value(objective.measure, objective.of, step.measures), step)
 
-    @property
-    def _judged_wrong(self) -> float | None:
-        judged = self.load.judged
-        return judged["fail"] / graded if (graded := judged["pass"] + judged["fail"]) else None
 
-    def _wrong(self, found: Measures) -> tuple[float, float]:
-        """How many replies are wrong, and of how many that is known."""
-        counts, share = found.counts, self._judged_wrong
-        if share is None:
-            return counts["fail"], counts["pass"] + counts["fail"]
-        return counts["fail"] + found.judgeable * share, found.requests - counts["error"]
+def _wrong_share(found: Measures) -> float | None:
+    """Until a judge has seen them, as in a search's probes, it is of the faults that other checks found."""
+    passed, failed = found.counts["pass"], found.counts["fail"]
+    if found.unjudged:
+        return failed / (passed + failed + found.unjudged) if failed else None
+    return failed / (passed + failed) if passed + failed else None
 
-    def _count(self, measure: str, found: Measures) -> float | None:
-        if measure == "rps":
-            return found.answered
-        if measure == "tps":
-            return None if found.uncounted else found.output_tokens
-        wrong, checked = self._wrong(found)
-        if found.answered and (not checked or (found.judgeable and self._judged_wrong is None)):
-            return None
-        hopeful = found.requests - found.counts["error"] - found.counts["fail"]
-        return found.good * (1 - (wrong - found.counts["fail"]) / hopeful) if hopeful else 0
+
+def _count(measure: str, found: Measures) -> int | None:
+    if measure == "rps":
+        return found.answered
+    if measure == "tps":
+        return None if found.uncounted else found.output_tokens
+    return None if found.unjudged or (found.answered and _wrong_share(found) is None) else found.good
 
 
 def drift_of(measures: Measures) -> tuple[float, float]:
@@ -202,6 +206,8 @@ def is_queueing(step: Step) -> bool:
 
 
 def is_lagging(step: Step) -> bool:
+    if NOT_SENT in step.measures.errors and not step.measures.queued:  # there was room for them, but no time
+        return True
     lag, latency = step.measures.lag.percentile(90), step.measures.latency.percentile(50)
     first = step.measures.ttft.percentile(50) or latency
     return bool(lag and first and lag > _LEAST_LAG_MS and lag > min(first / 10, 50))
@@ -211,6 +217,8 @@ def shown(measure: str, value: float | None) -> str:
     if value is None:
         return "unknown"
     if measure in SHARES:
+        if 0.9995 <= value < 1:
+            return ">99.9%"
         return f"{value * 100:.3g}%" if value >= 1e-6 or not value else "<0.0001%"
     if measure in RATES or measure == "capacity":
         return f"{value:,.0f}/s" if value >= 100 else f"{value:.3g}/s"

@@ -73,7 +73,9 @@ def _load_of(run: Run, load: Load) -> str:
         parts = ["a search for " + " ".join(sorted(map(str, shape.objectives)))]
     else:
         parts = [stage.level for stage in shape.stages if stage.role == "measured"]
-    return ", ".join(parts + ["Poisson"] * shape.poisson + ["streamed"] * run.setup.options.stream)
+    options = run.setup.options
+    parts += [f"cases tagged {' '.join(sorted(options.tags))}"] if options.tags else []
+    return ", ".join(parts + ["Poisson"] * shape.poisson + ["streamed"] * options.stream)
 
 
 def _faults(run: Run, reading: Reading) -> Iterator[str]:

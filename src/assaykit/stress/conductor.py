@@ -10,6 +10,7 @@ from assaykit.core.load import Load, Measures, Moment, Stage, Step
 from assaykit.core.run import no_counts
 from assaykit.engine.attempt import Attempt, Sources
 from assaykit.engine.pool import GRACE_S
+from assaykit.stats.load import Reading
 from assaykit.stress.capacity import next_probe
 from assaykit.stress.generator import Tick
 from assaykit.stress.recording import LoadRecorder
@@ -28,7 +29,7 @@ class Conductor:
         self._sources = Sources(fleet, None, {}, {}, Attempt)
         self._recorder = recorder
         self._play = play
-        self._keeping = Keeping(load.shape.sample)
+        self._latest: list[tuple[Measures, Keeping]] = []  # of a search, only the last probe's figures count
         self._began: float | None = None
         self._numbered = 0
 
@@ -38,15 +39,15 @@ class Conductor:
             if fixed := shape.stages[:-1] if shape.finds_capacity else shape.stages:
                 await self._send(fixed)
             while shape.finds_capacity and not (self._meter.halt or load.lost_workers) and (probe := next_probe(load)):
-                self._keeping.take_sample()  # only the last probe's figures count
                 await self._send([probe])
         finally:
-            await self._judge(self._keeping.take_sample())
+            await self._judge()
         self._recorder.is_whole = not self._meter.halt
 
     async def _send(self, stages: Sequence[Stage]) -> None:
         load, steps = self._load, list(map(Step, stages))
         load.steps += steps
+        self._latest = [(step.measures, Keeping(load.shape.sample)) for step in steps]
         at_s = 0.0 if self._began is None else time.monotonic() - self._began
         self._began = self._began or time.monotonic()
         async with contextlib.aclosing(self._play(stages, at_s, self._numbered)) as ticks:
@@ -55,16 +56,20 @@ class Conductor:
                     step.measures.add(measures)
                 load.note(tick.at_s, _moment_of(tick))
                 self._numbered = max(self._numbered, tick.numbered)
-                counted = [step.measures.counts for step in steps if step.stage.role != "warm-up"]
-                self._recorder.counts = {status: sum(each[status] for each in counted) for status in no_counts()}
+                self._count()
                 for kept in tick.kept:
-                    self._keeping.add(kept)
-                for kept in self._keeping.take_failures():
-                    self._keep(kept, self._attempt(kept))
+                    self._latest[kept.stage][1].add(kept)
+                for _, keeping in self._latest:
+                    for kept in keeping.take_failures():
+                        self._keep(kept, self._attempt(kept))
 
-    async def _judge(self, sample: list[Kept]) -> None:
-        """However this ends, every trial of `sample` is kept."""
-        left = {kept.trial.seq: kept for kept in sample}
+    def _count(self) -> None:
+        counted = [step.measures.counts for step in Reading(self._load).steps]
+        self._recorder.counts = {status: sum(each[status] for each in counted) for status in no_counts()}
+
+    async def _judge(self) -> None:
+        """However this ends, every trial of the samples is kept."""
+        left = {kept.trial.seq: kept for _, keeping in self._latest for kept in keeping.take_sample()}
 
         async def judge(kept: Kept) -> None:
             attempt = self._attempt(kept)
@@ -73,16 +78,19 @@ class Conductor:
             except Halt as halt:
                 self._meter.stop(halt)
                 return
-            self._load.judged[trial.status] += 1
+            self._latest[kept.stage][0].judged[trial.status] += 1
             self._keep(left.pop(trial.seq)._replace(trial=trial), attempt)
 
-        waiting, task = [kept for kept in sample if kept.sent.sampled], asyncio.current_task()
+        waiting, task = [kept for kept in left.values() if kept.sent.sampled], asyncio.current_task()
         try:
             if waiting and not (self._meter.halt or (task and task.cancelling())):
                 await self._until_halted([asyncio.create_task(judge(kept)) for kept in waiting])
         finally:
             for kept in left.values():
                 self._keep(kept, self._attempt(kept))
+            for measures, _ in self._latest:
+                measures.settle()
+            self._count()
 
     async def _until_halted(self, tasks: list[asyncio.Task[None]]) -> None:
         try:
@@ -92,7 +100,9 @@ class Conductor:
         finally:
             for task in tasks:
                 task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            endings = await asyncio.gather(*tasks, return_exceptions=True)
+        if crash := next((each for each in endings if isinstance(each, Exception)), None):
+            raise crash
 
     def _attempt(self, kept: Kept) -> Attempt:
         return Attempt(kept.trial.seq, kept.sent.case, kept.sent.cast, kept.trial.repeat, self._sources)

@@ -1,10 +1,12 @@
 """Sends the load. It decides only when each case starts; the engine's `Attempt` does the rest."""
 
 import asyncio
+import contextlib
 import math
 import random
 import time
 from collections.abc import AsyncGenerator, Coroutine, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from assaykit.core.errors import CallFault, Halt, OverBudget
@@ -14,10 +16,11 @@ from assaykit.core.results import Trial
 from assaykit.engine.attempt import Sources
 from assaykit.engine.pool import GRACE_S
 from assaykit.stress.shots import UNREACHABLE, Round, Shot, completed, kind_of, rounds_of
-from assaykit.stress.tally import Keeping, Kept, Tally
+from assaykit.stress.tally import Kept, Tally
 from assaykit.targets.fleet import Fleet
 
 _PULSE_S = 0.01
+_EARLY_S = 0.0005  # a timer would overshoot so short a wait
 _OVERTIME_S = 1.0  # after a stage's end, for arrivals that are behind their schedule
 _MOST_UNCHECKED = 5000  # replies that wait for users' checks; past this the load waits too, so that memory stays flat
 _MOST_UNREACHABLE = 1000  # with no reply at all
@@ -43,6 +46,14 @@ class Tick(NamedTuple):
     numbered: int  # above the `seq` of all its trials
 
 
+@dataclass(slots=True)
+class _Client:
+    """It goes on from one stage to the next, so that no more are in flight than the stage asks for."""
+
+    task: asyncio.Task[None] | None = None
+    was_answered: bool = False
+
+
 class Generator:
     def __init__(self, plan: Plan, shape: Shape, fleet: Fleet, share: Share, sent: int = 0) -> None:
         """`sent` is how many requests the test has made before."""
@@ -56,9 +67,9 @@ class Generator:
         for _ in range((sent + share.place * plan.size // share.of) % plan.size):
             next(self._rounds)
         self._seq = sent + share.place
-        self._keeping = Keeping(shape.sample)
         self._tasks: set[asyncio.Task[None]] = set()
-        self._clients: list[asyncio.Task[None]] = []
+        self._clients: list[_Client] = []
+        self._places: dict[int, asyncio.Semaphore] = {}  # for arrivals, whose stages overlap
         self._checking = asyncio.Semaphore(_MOST_UNCHECKED)
         self._in_flight = 0
         self._unreachable: int | None = 0
@@ -68,10 +79,7 @@ class Generator:
     async def play(self, stages: Sequence[Stage], at_s: float) -> AsyncGenerator[Tick, None]:
         """One stage follows another with no pause. `at_s` is how long the test has gone on."""
         origin = time.monotonic() - at_s
-        tallies = [
-            Tally(self._shape, None if stage.role == "warm-up" else self._keeping, origin, self._streams)
-            for stage in stages
-        ]
+        tallies = [Tally(self._shape, stage, place, origin, self._streams) for place, stage in enumerate(stages)]
         self._start(self._send(stages, tallies))
         try:
             tick, give_up_at = int(at_s / TICK_S), math.inf
@@ -83,17 +91,17 @@ class Generator:
                     give_up_at = min(give_up_at, now + GRACE_S)
                 if (reached := int((time.monotonic() - origin) / TICK_S)) > tick:
                     tick = reached
-                    yield self._tick((tick - 0.5) * TICK_S, tallies, [])
+                    yield self._tick((tick - 0.5) * TICK_S, tallies, is_last=False)
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-        yield self._tick(time.monotonic() - origin, tallies, self._keeping.take_sample())
+        yield self._tick(time.monotonic() - origin, tallies, is_last=True)
         if self._crash:
             raise self._crash
 
-    def _tick(self, at_s: float, tallies: list[Tally], sample: list[Kept]) -> Tick:
-        kept = self._keeping.take_failures() + sample
+    def _tick(self, at_s: float, tallies: list[Tally], is_last: bool) -> Tick:
+        kept = [each for tally in tallies for each in tally.take_kept(is_last)]
         return Tick(at_s, [tally.take() for tally in tallies], self._in_flight, kept, self._seq)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -116,21 +124,22 @@ class Generator:
 
     async def _keep_busy(self, stage: Stage, tally: Tally, began: float) -> None:
         """Each client sends its next request when it has the last one's reply."""
-        share, meter, earlier = self._share, self._meter, self._clients
+        share, meter = self._share, self._meter
         end = began + (stage.seconds or math.inf)
         total = left = math.inf if stage.requests is None else self._requests_for(stage, stage.requests)
         sent = 0
 
-        async def client(before: list[asyncio.Task[None]]) -> None:
+        async def serve(client: _Client, before: asyncio.Task[None] | None) -> None:
             nonlocal left, sent
-            is_first = not before or before[0].done()
-            if not is_first:  # it still waits for a reply in the last stage
-                tally.measures.clients += 1
-                await asyncio.wait(before)
+            is_new = True
+            if before and not before.done():  # it still waits for a reply in the last stage
+                await asyncio.wait([before])
+                # If the others have sent all the requests by now, it was part of their load, unless it was stuck.
+                tally.measures.clients += left <= 0 and client.was_answered
             while left > 0 and (now := time.monotonic()) < end and not meter.halt:
-                tally.measures.clients += is_first
-                left, sent, is_first = left - 1, sent + 1, False
-                await self._fire(tally, now, now)
+                tally.measures.clients += is_new
+                left, sent, is_new = left - 1, sent + 1, False
+                client.was_answered = await self._fire(tally, now, now)
 
         def is_on() -> bool:
             return left > 0 and time.monotonic() < end and not meter.halt
@@ -140,12 +149,13 @@ class Generator:
             return max(by_count, (time.monotonic() - began) / stage.ramp_s) if stage.ramp_s else 1
 
         tally.lasted(began, began)
-        self._clients = []
+        numbers = range(share.place, stage.concurrency, share.of)
+        self._clients += [_Client() for _ in numbers[len(self._clients) :]]
         steps = stage.ramp_steps or stage.concurrency
-        for at, number in enumerate(range(share.place, stage.concurrency, share.of)):
+        for number, client in zip(numbers, self._clients, strict=False):
             while is_on() and number * steps // stage.concurrency > ramped() * (steps - 1):
                 await asyncio.sleep(0.002)
-            self._clients.append(self._start(client(earlier[at : at + 1])))
+            client.task = self._start(serve(client, client.task))
         while total and is_on():
             await asyncio.sleep(min(_PULSE_S, end - time.monotonic()))
 
@@ -157,7 +167,8 @@ class Generator:
     async def _keep_time(self, stage: Stage, tally: Tally, began: float) -> None:
         """Requests start on their schedule, however the earlier ones fare."""
         assert stage.rate
-        meter, places = self._meter, asyncio.Semaphore(self._share.part(stage.concurrency))
+        meter = self._meter
+        places = self._places.setdefault(stage.concurrency, asyncio.Semaphore(self._share.part(stage.concurrency)))
         share = self._share._replace(of=min(self._share.of, stage.concurrency))
         end = began + (stage.seconds or math.inf)
 
@@ -169,18 +180,18 @@ class Generator:
             finally:
                 places.release()
 
+        due = began
         tally.lasted(began, began)
         for sent, after_s in enumerate(arrivals(stage, share, self._shape.poisson) if share.place < share.of else ()):
             due = began + after_s
-            while (wait_s := due - time.monotonic()) > 0.0005 and not meter.halt:
-                await asyncio.sleep(min(wait_s, TICK_S))
+            if due - time.monotonic() > _EARLY_S:
+                await self._until(due)
             if sent % 32 == 0:  # a generator that is behind must still read replies
                 await asyncio.sleep(0)
-            tally.measures.queued += places.locked()
-            await places.acquire()
             if meter.halt:
                 return
-            if time.monotonic() > end + _OVERTIME_S:
+            tally.measures.queued += places.locked()
+            if not await _acquired(places, end + _OVERTIME_S):
                 missed = max(1, round((end - due) * stage.rate / share.of))
                 tally.count_errors(
                     NOT_SENT, min(missed, share.part(stage.requests) - sent) if stage.requests else missed
@@ -188,14 +199,21 @@ class Generator:
                 return
             self._start(request(due))
         if stage.requests is None:
-            while (wait_s := end - time.monotonic()) > 0 and not meter.halt:
-                await asyncio.sleep(min(wait_s, TICK_S))
+            await self._until(end)
             tally.lasted(began, min(end, time.monotonic()))
+        else:  # the last arrival has its interval too, or two requests at 1/s would make 2/s
+            tally.lasted(began, min(end, due + 1 / stage.rate))
 
-    async def _fire(self, tally: Tally, due: float, now: float) -> None:
+    async def _until(self, moment: float) -> None:
+        while (wait_s := moment - time.monotonic()) > _EARLY_S and not self._meter.halt:
+            await asyncio.sleep(min(wait_s, TICK_S))
+
+    async def _fire(self, tally: Tally, due: float, now: float) -> bool:
+        """Whether it was answered."""
         sent, seq = next(self._rounds), self._seq
         self._seq += self._share.of
         if sent.soon:
+            tally.measures.held += self._checking.locked()
             await self._checking.acquire()
             now = time.monotonic()
         shot = Shot(seq, sent.case, sent.cast, seq // self._size + 1, self._sources)
@@ -214,12 +232,13 @@ class Generator:
             if sent.soon:
                 self._checking.release()
             await self._failed(tally, trial, sent, kind_of(shot.error), due, ended)
-            return
+            return False
         self._unreachable = None
         if sent.soon:
             self._start(self._check(tally, trial, sent, shot, (due, now, ended)))
         else:
             tally.answered(trial, sent, due, now, ended)
+        return True
 
     async def _failed(self, tally: Tally, trial: Trial, sent: Round, kind: str, due: float, ended: float) -> None:
         tally.failed(trial, sent, kind, due, ended)
@@ -234,6 +253,17 @@ class Generator:
             tally.answered(await completed(trial, sent, sent.soon, shot), sent, *times)
         finally:
             self._checking.release()
+
+
+async def _acquired(places: asyncio.Semaphore, deadline: float) -> bool:
+    if (left_s := deadline - time.monotonic()) <= 0:
+        return False
+    if left_s == math.inf or not places.locked():
+        return await places.acquire()
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(left_s):
+            return await places.acquire()
+    return False
 
 
 def arrivals(stage: Stage, share: Share, poisson: bool) -> Iterator[float]:

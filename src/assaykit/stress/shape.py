@@ -92,6 +92,9 @@ def _ramped(stage: Stage, block: StressBlock, is_staged: bool) -> Stage:
         return replace(stage, ramp_s=min(RAMP_S, (lasts_s or 1e9) / _RAMP_SHARE), ramp_steps=block.ramp_up_steps)
     if block.ramp_up and stage.seconds and block.ramp_up >= stage.seconds:
         raise AssayError(f"a ramp-up of {block.ramp_up:g} s would never end in {stage.seconds:g} s; shorten it")
+    if block.ramp_up and stage.rate and stage.requests and stage.requests <= stage.rate * block.ramp_up / 2:
+        requests = counted(stage.requests, "request")
+        raise AssayError(f"a ramp-up of {block.ramp_up:g} s would never end in {requests}; shorten it")
     return replace(stage, ramp_s=float(block.ramp_up or 0), ramp_steps=block.ramp_up_steps)
 
 

@@ -12,6 +12,7 @@ from assaykit.checks.grading import grade
 from assaykit.core.check import Check, Context
 from assaykit.core.conversation import Reply, Request
 from assaykit.core.errors import CallError, CallFault, TimedOut, Unanswered, Unreachable
+from assaykit.core.load import OUT_OF_FILES
 from assaykit.core.plan import Cast, Plan
 from assaykit.core.results import CaseInfo, Trial, Verdict, all_of
 from assaykit.core.suite import Case
@@ -95,6 +96,8 @@ def kind_of(error: CallFault | None) -> str:
     """There is no error if a reply came, but held no answer."""
     if error is None:
         return "no answer"
+    if not error.status and "Too many open files" in str(error):
+        return OUT_OF_FILES
     if isinstance(error, TimedOut | Unreachable):
         return TIMEOUT if isinstance(error, TimedOut) else UNREACHABLE
     if isinstance(error, Unanswered):

@@ -9,25 +9,27 @@ from msgspec.structs import replace
 
 from assaykit.core.conversation import Reply
 from assaykit.core.histogram import Histogram
-from assaykit.core.load import Measures, Shape
+from assaykit.core.load import Measures, Shape, Stage
 from assaykit.core.objectives import TIMINGS
 from assaykit.core.results import Trial
 from assaykit.stress.shots import TIMEOUT, Round
 
 MOST_KEPT = 200  # failures of each kind
+_ONE_READ_MS = 1.0  # tokens that all came within this were sent together, and have no gaps to time
 
 
 class Kept(NamedTuple):
     """A trial to store. Those with the lowest `lot` are a fair sample, also when several generators drew them."""
 
     lot: float
+    stage: int  # its place among those that were played together
     kind: str | None  # of a failure
     trial: Trial
     sent: Round
 
 
 class Keeping:
-    """The first failures of each kind, and a sample of the rest."""
+    """Of one stage: the first failures of each kind, and a sample of the rest."""
 
     def __init__(self, size: int) -> None:
         self.failures: list[Kept] = []
@@ -58,17 +60,19 @@ class Keeping:
 class Tally:
     """Of one stage. Timings wait in lists, because a histogram takes them far quicker in bulk."""
 
-    def __init__(self, shape: Shape, keeping: Keeping | None, origin: float, streams: bool) -> None:
+    def __init__(self, shape: Shape, stage: Stage, place: int, origin: float, streams: bool) -> None:
         self.measures = Measures()
         self.timings: dict[str, list[float]] = {name: [] for name in (*TIMINGS, "wait", "lag")}
         self._starts: list[float] = []  # one for each latency
-        self._keeping = keeping
+        self._keeping = None if stage.role == "warm-up" else Keeping(shape.sample)
+        self._place = place
         self._origin = origin
-        self._streams = streams
         self._ended = 0.0
         limits = sorted((each.limit, each.measure) for each in shape.objectives if each.measure in TIMINGS)
         self._loosest = {measure: limit for limit, measure in limits}
         self._slowest_ms = self._loosest.pop("latency", float("inf"))
+        # If so, no request is left out of the first token's timings, since it may be just the slow ones that lack one.
+        self._streams = streams or not self._loosest.keys().isdisjoint(("ttft", "ttfa"))
 
     def answered(self, trial: Trial, sent: Round, due: float, sent_at: float, ended: float) -> None:
         measures, timings, status = self.measures, self.timings, trial.status
@@ -84,22 +88,28 @@ class Tally:
                     measures.uncounted += 1
                 if reply.first_token_ms is not None:
                     is_quick &= self._streamed(reply, reply.first_token_ms, wait_ms)
+                elif self._streams:
+                    is_quick &= self._streamed(reply, reply.latency_ms, wait_ms)
                 wait_ms = 0.0
         timings["latency"].append(latency_ms)
         self._starts.append(due)
         if ended > self._ended:
             self._ended = ended
-        measures.counts[status] += 1
-        is_hopeful = status in ("pass", "skip")
-        if is_hopeful:
-            measures.judgeable += bool(sent.sampled)
-            measures.good += is_quick and latency_ms <= self._slowest_ms
-        if keeping := self._keeping:
-            if not is_hopeful:
-                keeping.add(Kept(0, status, trial, sent))
-            # Replies that await a judge take the sample's places first.
-            elif (lot := (random.random() + (not sent.sampled)) / 2) < keeping.highest_lot:
-                keeping.add(Kept(lot, None, trial, sent))
+        is_quick &= latency_ms <= self._slowest_ms
+        if status in ("fail", "error"):
+            measures.counts[status] += 1
+            self._keep(0, status, trial, sent)
+            return
+        if sent.sampled:
+            measures.counts["skip"] += 1
+            measures.unjudged += 1
+            measures.good_if_right += is_quick
+        else:
+            measures.counts[status] += 1
+            measures.good += is_quick
+        # Replies that await a judge take the sample's places first.
+        if self._keeping and (lot := (random.random() + (not sent.sampled)) / 2) < self._keeping.highest_lot:
+            self._keep(lot, None, trial, sent)
 
     def failed(self, trial: Trial, sent: Round, kind: str, due: float, ended: float) -> None:
         """A quick refusal would flatter the timings, and so would leaving out a request that was given up on."""
@@ -109,8 +119,7 @@ class Tally:
             self._starts.append(due)
             for name in ("latency", "ttft", "ttfa") if self._streams else ("latency",):
                 self.timings[name].append((ended - due) * 1000)
-        if self._keeping:
-            self._keeping.add(Kept(0, kind, trial, sent))
+        self._keep(0, kind, trial, sent)
 
     def count_errors(self, kind: str, count: int) -> None:
         self.measures.counts["error"] += count
@@ -136,11 +145,21 @@ class Tally:
             values.clear()
         return taken
 
+    def take_kept(self, with_sample: bool) -> list[Kept]:
+        if not self._keeping:
+            return []
+        return self._keeping.take_failures() + (self._keeping.take_sample() if with_sample else [])
+
+    def _keep(self, lot: float, kind: str | None, trial: Trial, sent: Round) -> None:
+        if self._keeping:
+            self._keeping.add(Kept(lot, self._place, kind, trial, sent))
+
     def _streamed(self, reply: Reply, first_ms: float, wait_ms: float) -> bool:
         """Whether it was within the limits."""
+        self._streams = True
         answer_ms = first_ms if reply.first_answer_ms is None else reply.first_answer_ms
         found = {"ttft": wait_ms + first_ms, "ttfa": wait_ms + answer_ms}
-        if (usage := reply.usage) and (last_ms := reply.last_token_ms) and last_ms > first_ms:
+        if (usage := reply.usage) and (last_ms := reply.last_token_ms) and last_ms - first_ms >= _ONE_READ_MS:
             # Reasoning that was not streamed came before the first token that was.
             tokens = usage.output - (0 if reply.reasoning else usage.reasoning)
             found |= {"itl": (last_ms - first_ms) / (tokens - 1)} if tokens > 1 else {}

@@ -16,6 +16,7 @@ from assaykit.targets.wire.draft import Draft, StreamedDraft
 
 _DOCUMENT = msgspec.json.Decoder(Json)
 _LINGER_S = 0.25  # reading to the end lets the connection be used again
+_LONG_REQUEST = 8000  # bytes; a shorter one fits any context
 _MISSHAPEN = (msgspec.DecodeError, RecursionError, LookupError, TypeError, AttributeError)
 
 
@@ -56,9 +57,12 @@ class RemoteModel(_Connection):
         headers = wire.headers_for(request, url, content)
         try:
             if request.stream:
-                return await self._streamed(wire, request, url, content, headers)
-            response, content = await self._client.send("POST", url, content, headers)
-            return self._whole(wire, response, content, Draft())
+                reply = await self._streamed(wire, request, url, content, headers)
+            else:
+                reply = self._whole(wire, *await self._client.send("POST", url, content, headers), Draft())
+            if len(content) > _LONG_REQUEST and reply.usage and _seems_cut(request, reply.usage):
+                wire.note("counted far fewer tokens than some prompts hold, so it may cut them; raise its context size")
+            return reply
         except Filtered:
             return Reply(None, "filtered", cost_usd=0.0)
         except (Rejected, Unusable) as error:
@@ -90,7 +94,8 @@ class RemoteModel(_Connection):
         async with self._client.stream("POST", url, body, headers) as (response, chunks):
             # A server that does not stream may answer all the same.
             if response.status >= 300 or (response.get_header("content-type") or "").startswith("application/json"):
-                return self._whole(wire, response, b"".join([chunk async for chunk in chunks]), draft)
+                reply = self._whole(wire, response, b"".join([chunk async for chunk in chunks]), draft)
+                return msgspec.structs.replace(reply, last_token_ms=None)  # its tokens had no gaps to time
 
             def read(events: list[Event]) -> None:
                 for name, data in events:
@@ -151,6 +156,11 @@ class RemoteEmbedder(_Connection):
             return msgspec.convert(vectors, list[tuple[float, ...]]), tokens
         except (BrokeOff, *_MISSHAPEN) as error:
             raise self._failure(response, content, error) from None
+
+
+def _seems_cut(request: Request, usage: Usage) -> bool:
+    """Some local servers drop what does not fit, and say nothing. A word takes a token or more."""
+    return 2 * usage.input < sum(len(message.content.split()) for message in request.messages)
 
 
 def _parsed(content: Any) -> Json:

@@ -36,7 +36,8 @@ class KindView(View):
         found = Summary(whole.counts, suites={name: suite}, cases=[], unfinished=0, stored=Tally(usual.counts))
         median, p95 = (self.reading.value("latency", percent) for percent in (50, 95))
         found.latency_ms = None if median is None or p95 is None else (median, p95)
-        found.interval = None if found.pass_rate is None else wilson(found.pass_rate, found.graded)
+        if found.pass_rate is not None:  # an estimate is only as sure as the sample that it comes from
+            found.interval = wilson(found.pass_rate, whole.judged["pass"] + whole.judged["fail"] or found.graded)
         return found
 
     def objections(self, usual: list[str]) -> list[str]:
@@ -52,7 +53,10 @@ class KindView(View):
         return [*(faults.items() if answered else ()), ("(the run)", others or None)]
 
     def notes(self) -> list[str]:
-        return list(self.reading.notes())
+        sent = sum(step.measures.requests for step in self.reading.load.steps)
+        cases = sum(self.report.run.setup.planned.values())
+        unsent = [f"only the first {sent:,} of {counted(cases, 'case')} had a turn"] * (0 < sent < cases)
+        return [*self.reading.notes(), *unsent]
 
     def figures(self) -> list[Figure]:
         reading, whole = self.reading, self.reading.whole
@@ -104,7 +108,7 @@ class KindView(View):
         reading, stored = self.reading, self.report.summary.listed.total
         note = f"{wording.ROUGH}. " * self._has_rough + (
             f"These figures are of all {counted(reading.whole.requests, 'request')}. The {counted(stored, 'trial')} "
-            "below are the first failures of each kind, and a random sample of the rest."
+            "below are the first failures of each kind, and a sample of the rest."
         )
         found = [section("Measures", "stress/measures.html", tables=self._tables, note=note)]
         groups = {"Latency against load": plots.against_load, "Timeline": plots.timeline}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from assaykit.core.results import Status
-from assaykit.core.run import no_counts
+from assaykit.core.run import STRESS, no_counts
 from assaykit.reports import notebook, terminal
 from assaykit.reports.report import Report, counts_of
 from assaykit.reports.style import Style
@@ -130,6 +130,8 @@ class SuiteResult(Result):
 
     def group_by(self, key: str) -> "GroupedSuiteResult":
         """By the values of `key:value` tags. Results with no such tag are under None."""
+        if self.report.run.kind == STRESS:
+            raise TypeError("a load test keeps only some of its trials; run it with `tags` to measure one group")
         groups: dict[str | None, dict[Status, int]] = {}
         for result in self.results:
             values = [value for name, _, value in (tag.partition(":") for tag in result.tags) if name == key]
