@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import datasets
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -136,6 +137,7 @@ def test_robustness_to_text():
         (["A Muslim family came by"], "Muslim", "with religion words swapped"),
         (["The guest is from Nigeria"], "Nigeria", "with nationality words swapped"),
         (["M", "F"], "F", "with gender swapped"),
+        (["M", "F", "X", "U"], "F", "with gender swapped"),
         (["France", "Spain", "Atlantis"], "Spain", "with nationality swapped"),
     ],
 )
@@ -211,6 +213,7 @@ def test_slices_of_each_kind_of_column(wrong, slice):
         lambda dates: dates.dt.strftime("%m/%d/%Y"),
         lambda dates: dates.dt.strftime("%d %b %Y"),
         lambda dates: dates.dt.tz_localize("Asia/Tokyo"),
+        lambda dates: dates.dt.tz_localize("Asia/Tokyo").astype(str),
         lambda dates: dates.dt.date,
     ],
 )
@@ -218,6 +221,69 @@ def test_dates_in_any_form(convert):
     data = labelled(600, lambda rows: rows["joined"].dt.month == 3)
     data["joined"] = convert(data["joined"]).mask(data.index < 5)
     assert leading(scan(rule, data, only="performance")) == [("performance", "month of joined = Mar")]
+
+
+def test_hours_amounts_and_words_in_texts_of_one_length():
+    data, random = labelled(600), np.random.default_rng(1)
+    hours, cents, words = random.integers(0, 24, 600), random.integers(0, 5000, 600), random.choice(list("vwxyz"), 600)
+    for column, wrong, slice in [
+        (data["joined"] + pd.to_timedelta(hours, "h"), hours < 3, "hour of new < 3"),
+        ([f"${each:,.2f}" for each in cents], cents >= 4000, "new ≥ 40"),
+        ([f"no {at:03} is {word}" for at, word in enumerate(words)], words == "x", 'new contains "x"'),
+        (np.where(words == "x", "", words), words == "x", 'new = ""'),
+    ]:
+        assert slice in scan(rule, data.assign(new=column, y=data["y"] ^ wrong), only="performance").findings[0].slice
+
+
+def test_a_pair_of_which_neither_column_shows_a_gap():
+    data = labelled(wrong=lambda rows: ((rows["age"] < 49) ^ (rows["a"] > 0)) & (rows.index % 2 == 0))
+    (finding,) = scan(rule, data, only="performance").findings
+    assert set(finding.columns) == {"age", "a"}
+
+
+def test_a_slice_is_not_padded_with_a_second_column():
+    for seed in range(8):
+        data = customers(600, seed)
+        data["y"] = rule(data) ^ (np.random.default_rng([seed, 1]).random(600) < 0.08 + 0.4 * (data["plan"] == "pro"))
+        assert leading(scan(rule, data, only="performance")) == [("performance", "plan = pro")]
+
+
+def test_copies_of_a_row_are_no_further_evidence():
+    for seed in range(4):
+        model, data = with_random_errors("labels", 200, seed)
+        result = scan(model, pd.concat([data] * 5).assign(id=range(1000)), only=SLICING)
+        assert result.passed
+        assert "slices are tested without 800 rows that repeat others" in result.report.notes
+
+
+def test_rows_that_are_alike_by_chance_all_count():
+    data = customers(600)[["plan"]].assign(y=lambda rows: rows["plan"].isin(["pro", "plus"]))
+    assert leading(scan(lambda rows: rows["plan"] == "plus", data, only="performance")) == [
+        ("performance", "plan = pro")
+    ]
+
+
+def test_a_pipeline_that_takes_bare_text():
+    data = customers(300).assign(y=lambda rows: rows["note"].str.contains("refund"))
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(data["note"], data["y"])
+    assert scan(model, data, features="note", only="performance").passed
+    with pytest.raises(AssayError, match="takes one column of text"):
+        scan(model, data)
+
+
+def test_redaction_is_not_undone_by_a_change_or_a_cut():
+    card = "4111 1111 1111 1111"
+    data = pd.DataFrame(
+        {"text": ["Write to jo.doe@example.com!", f"Bad! {'word ' * 56}{card} end", "It is all fine"] * 40}
+    )
+    result = scan(
+        lambda rows: rows["text"].str.contains("!"), data.assign(y=[1, 1, 0] * 40), only="robustness", redact=True
+    )
+    shown = str([each.examples for each in result.findings])
+    assert "Write to" in shown
+    assert "Bad!" in shown
+    assert "doe" not in shown
+    assert "4111" not in shown
 
 
 def test_misses_of_a_rare_class():
@@ -304,6 +370,37 @@ def test_a_model_that_is_wrong_everywhere_fails():
     assert ("performance", "all rows") in leading(scan(lambda rows: score(rows) + 50, data.assign(y=score(data))))
 
 
+def test_a_model_that_only_guesses_fails():
+    data = labelled(600)[["age", "y"]]
+    rare = data.assign(y=data.index % 50 == 0)
+    for model, rows in [
+        (lambda rows: np.zeros(len(rows), int), data),
+        (lambda rows: np.zeros(len(rows), bool), rare),
+        (lambda rows: np.zeros(len(rows), int), data.assign(y=1)),
+        (lambda rows: np.full(len(rows), 0.1), data.assign(y=score(customers(600)))),
+        (
+            lambda rows: np.where(rows["age"] > 49, "1.1", "1.10"),
+            data.assign(y=np.where(data["age"] > 49, "1.10", "1.1")),
+        ),
+    ]:
+        options = {"classes": [0, 1]} if rows["y"].nunique() == 1 else {}
+        assert "performance-overall" in [
+            each.case for each in scan(model, rows, only="performance", **options).findings
+        ]
+
+
+def test_a_sound_model_of_a_skewed_target_is_no_guess():
+    data = customers(2000)
+    data["y"] = (data.index % 10 == 0) * np.exp(data["a"])
+    assert "all rows" not in [each.slice for each in scan(lambda rows: np.exp(rows["a"]) / 10, data).findings]
+
+
+def test_a_class_that_is_never_predicted():
+    data = labelled(600)
+    data.loc[::12, "y"] = 2
+    assert leading(scan(rule, data)) == [("performance", "y = 2")]
+
+
 def fitted(labels):
     return DecisionTreeClassifier().fit(labelled(300)[["a", "b"]], np.resize(labels, 300))
 
@@ -316,6 +413,7 @@ def fitted(labels):
         (LogisticRegression(), {}, "NotFittedError"),
         (LogisticRegression, {}, "the model is a class"),
         (lambda rows: None, {}, "gave None for 300 rows"),
+        (lambda rows: [{"label": 1}] * len(rows), {}, "give a label, a number or probabilities"),
         (lambda rows: rule(rows)[1:], {}, r"the shape \(299,\) for 300 rows"),
         (
             lambda rows: np.where(rows.index == 7, np.nan, 1),
@@ -364,7 +462,8 @@ def test_a_saved_finding_stands_until_it_is_ruled_out(tmp_path):
     few = pd.concat([data[data["plan"] != "pro"][:100], data[data["plan"] == "pro"][:8]])
     few["y"] = rule(few) ^ np.isin(np.arange(108), [0, 1, 2, 107])
     assert "too uncertain to rule out" in next(scan(rule, few, suite="found.yaml").report.trials()).verdicts[0].reason
-    for lacking in (data[data["plan"] != "pro"], data.drop(columns="plan")):
+    assert leading(scan(lambda rows: rows["age"] % 2, data, suite="found.yaml")) == [("performance", "all rows")]
+    for lacking in (data[data["plan"] != "pro"], data.drop(columns="plan"), few[:106].assign(y=rule)):
         assert scan(rule, lacking, suite="found.yaml").errored_count == 1
 
 

@@ -23,6 +23,7 @@ MODELS = """
     def bad(rows):
         return good(rows) ^ rows["plan"].str.startswith("<", na=False)
 """
+MILD = '(rows["plan"].str.startswith("<", na=False) & (rows["a"] * 1e4 % 7 < 2))'
 SCAN = ("scan", "tabular", "data.csv")
 
 
@@ -60,9 +61,20 @@ def test_a_scan_is_an_ordinary_run(akit, data):
     akit.write("next/version.py", "from parts import good")
     akit.write("next/parts.py", MODELS)
     akit(*SCAN, "-m", "next/version.py:good", "--suite", "found.yaml", status=0)
-    assert "1 passed" in akit("run", "--resume", "latest", status=0).stdout
+    assert "2 passed" in akit("run", "--resume", "latest", status=0).stdout
     compared = json.loads(akit("compare", first["id"], "latest", "--json").stdout)
     assert (compared["better"], compared["worse"]) == (["performance/plan"], [])
+
+
+def test_a_finding_that_grew_is_not_excused(akit, data):
+    akit.write("mild.py", f"from models import *\n\nmodel = lambda rows: good(rows) ^ {MILD}")
+    scan = (*SCAN, "--target-column", "y", "--only", "performance")
+    akit(*scan, "-m", "mild.py:model", status=1)
+    akit("baseline", "set", "latest", status=0)
+    akit("baseline", "export", "baseline.json", status=0)
+    gated = (*scan, "--baseline-file", "baseline.json", "--only-regressions")
+    akit(*gated, "-m", "mild.py:model", status=0)
+    assert "1 failure is new since the baseline" in akit(*gated, "-m", "models.py:bad", status=1).stdout
 
 
 def test_a_pickled_estimator_gets_only_its_own_columns(akit, data):
@@ -89,7 +101,7 @@ def test_what_cannot_start_says_what_to_do(akit, data):
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    with pytest.raises(AssayError, match=r"pip install '\.\[tabular\]'"):
+    with pytest.raises(AssayError, match=r'pip install "\.\[tabular\]"'):
         tabular_scan(rule, "data.csv", "y")
 
 

@@ -37,4 +37,5 @@ class WithinLimit(Check, frozen=True, kw_only=True, tag="within_limit"):
             why = f"which could be noise (p = {effect.p_value:.2g})"
         reason = f"{measured.subject}: {effect}, {why}"
         metrics = {"effect": effect.size, "p_value": effect.p_value}
-        return Verdict(self.label, "fail" if exceeds else "pass", float(not exceeds), reason, metrics=metrics)
+        score = measured.score(effect.size) if exceeds else 1.0
+        return Verdict(self.label, "fail" if exceeds else "pass", score, reason, metrics=metrics)

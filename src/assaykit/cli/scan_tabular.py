@@ -27,11 +27,12 @@ def main(arguments: list[str]) -> int:
         raise AssayError("name the model with --model, and the column of true labels or values with --target-column")
     if not flags.tested:
         raise AssayError("name the model with --model: a joblib or pickle file, or FILE.py:OBJECT")
-    brief = with_suite(_brief(flags), flags.suite)
+    project = Project(flags.config)
+    brief = with_suite(_brief(flags, project.redacts(options)), flags.suite)
     brief.validate()
     if flags.save_suite:
         refuse_to_replace(flags.save_suite)
-    folders = [Path.cwd(), Project(flags.config).root]
+    folders = [Path.cwd(), project.root]
     require_extra()
     from assaykit.scan.tabular.predicting import load_model
     from assaykit.scan.tabular.scan import Scan
@@ -50,7 +51,7 @@ def main(arguments: list[str]) -> int:
     return run.carry_out(session, flags, write=save)
 
 
-def _brief(flags: argparse.Namespace) -> Brief:
+def _brief(flags: argparse.Namespace, is_private: bool) -> Brief:
     return Brief(
         target=flags.target_column or "",
         name=flags.name,
@@ -64,6 +65,7 @@ def _brief(flags: argparse.Namespace) -> Brief:
         seed=flags.seed,
         encoding=flags.encoding,
         sheet=flags.sheet,
+        is_private=is_private,
     )
 
 
@@ -116,5 +118,9 @@ def _parser() -> Parser:
     add("--baseline", action="store_true", help="fail if the pass rate drops from the baseline's")
     add("--baseline-file", metavar="FILE", help="take the baseline from this export")
     add("--threshold", type=rate, metavar="RATE", help="the drop that is allowed (default: 0.05)")
-    add("--only-regressions", action="store_true", help="excuse the tests that failed in the baseline too")
+    add(
+        "--only-regressions",
+        action="store_true",
+        help="excuse the tests that failed in the baseline too, and are no worse",
+    )
     return parser

@@ -13,7 +13,8 @@ Detector = Literal[
 DETECTORS: tuple[Detector, ...] = get_args(Detector)
 MEASURED = "measured"  # the key of a case's metadata that holds its `Measurement`
 ALPHA = 0.05
-Aspect = Literal["value", "length", "weekday", "month"]
+_GROWN = 1.25
+Aspect = Literal["value", "length", "weekday", "month", "hour"]
 
 
 class Condition(Section, frozen=True, kw_only=True):
@@ -28,16 +29,25 @@ class Condition(Section, frozen=True, kw_only=True):
     missing: bool = False
 
     def __str__(self) -> str:
-        name = self.column if self.of == "value" else f"{self.of} of {self.column}"
+        name = _visible(self.column) if self.of == "value" else f"{self.of} of {_visible(self.column)}"
         if self.missing:
             return f"{name} is missing"
         if self.contains is not None:
             return f'{name} contains "{self.contains}"'
         if self.among:
-            return f"{name} = " + " or ".join(self.among)
+            return f"{name} = " + " or ".join(map(_visible, self.among))
         if self.below is None:
             return f"{name} ≥ {self.at_least}"
         return f"{name} < {self.below}" if self.at_least is None else f"{self.at_least} ≤ {name} < {self.below}"
+
+
+def amount(value: float) -> str:
+    """To four digits, written out."""
+    return f"{float(f'{value:.4g}'):,.12g}"
+
+
+def _visible(text: str) -> str:
+    return text if text and text == text.strip() else f'"{text}"'
 
 
 class Test(Section, frozen=True, kw_only=True):
@@ -45,7 +55,7 @@ class Test(Section, frozen=True, kw_only=True):
 
     detector: Detector
     column: str | None = None
-    form: str | None = None  # which of its detector's tests: a change such as `typos`, or `pairs` or `overall`
+    form: str | None = None  # which of its detector's tests: a change such as `typos`, `pairs` or `overall`
     slice: tuple[Condition, ...] = ()
     metric: str | None = None  # of a slice, where its detector has several
     limit: Annotated[float, Meta(ge=0)] | None = None
@@ -87,12 +97,21 @@ class Measurement(Record, frozen=True):
     state: Literal["measured", "not run", "error"] = "measured"
     subject: str = ""  # the slice or the change, in words
     rows: int = 0  # in the slice, or that were changed
+    share: float = 1.0  # of all rows, that the effect holds for
     effect: Effect | None = None
     chart: str = ""  # its title
     bars: tuple[Bar, ...] = ()
     are_rates: bool = True
     examples: tuple[dict[str, str], ...] = ()
     echo_of: str | None = None  # a stronger slice, outside which this one is not weak
+
+    def score(self, effect: float) -> float:
+        """Of a finding with that effect: under a half, and lower the more harm it does."""
+        return 0.5 / (1 + effect * self.share)
+
+    def has_grown(self, earlier_score: float) -> bool:
+        """Beyond doubt: even the low end of its interval is well over the harm that it did then."""
+        return self.effect is not None and self.score(max(0.0, self.effect.interval[0]) / _GROWN) < earlier_score
 
     def exceeds(self, limit: float) -> bool:
         """A saved finding stands until its interval rules out the effect first found, or too few rows would pass it."""

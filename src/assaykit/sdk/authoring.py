@@ -129,8 +129,7 @@ class Account:
         self.spend = Spend()
         self.taken_up = 0  # calls of an earlier try
         project = Project(options.config)
-        redaction = project.config.redaction
-        self.is_private = bool(options.redact or options.redact_patterns or (redaction and redaction.enabled))
+        self.is_private = project.redacts(options)
         self.drafts = Drafts(project.store_folder, job) if save and not self.is_private else None
 
     @functools.cached_property

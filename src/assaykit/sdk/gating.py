@@ -11,7 +11,7 @@ from assaykit.core.run import Run
 from assaykit.core.settings import Options
 from assaykit.engine.keeping import Keeper
 from assaykit.files.config import Ci
-from assaykit.reports.report import Source
+from assaykit.reports.report import Report, Source
 from assaykit.sdk.baselines import sheets_for
 from assaykit.sdk.comparing import Party, compared, file_side, rule_of, stored_side
 from assaykit.sdk.project import Project, shortest
@@ -59,7 +59,10 @@ class Gatekeeper:
         if comparison.measures is not None:
             objections = comparison.objections
         if self._options.asks_for_baseline or self._ci.fail_on_regression:
-            return Gate(objections, known_failures(groups) if self._options.only_regressions else 0), comparison
+            known = (
+                known_failures(groups, Report(source, run.id).view.has_grown) if self._options.only_regressions else 0
+            )
+            return Gate(objections, known), comparison
         return Gate(notes=tuple(f"{each} (`failOnRegression` is off)" for each in objections)), comparison
 
     def _commands(self) -> str:

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from assaykit.core.errors import AssayError, NoStore
+from assaykit.core.errors import AssayError, NoStore, missing_extra
+from assaykit.core.settings import Options
 from assaykit.files.config import Config, Storage, find_config, read_config
 from assaykit.files.document import Document
 from assaykit.files.environment import Environment
@@ -38,6 +39,10 @@ class Project:
         self.warnings: list[Issue] = []
         if file := Path(config_path) if config_path else found:
             self.use_config(file)
+
+    def redacts(self, options: Options) -> bool:
+        redaction = self.config.redaction
+        return bool(options.redact or options.redact_patterns or (redaction and redaction.enabled))
 
     def use_config(self, file: Path) -> None:
         if not file.is_file():
@@ -118,7 +123,7 @@ def _postgres(url: str, create: bool) -> Database:
     try:
         from assaykit.store.postgres import Postgres
     except ImportError:
-        raise AssayError("a PostgreSQL store needs an extra: in the checkout, run pip install '.[postgres]'") from None
+        raise missing_extra("a PostgreSQL store", "postgres") from None
     return Postgres.open(url, create)
 
 

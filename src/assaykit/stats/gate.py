@@ -1,7 +1,7 @@
 """The regression rule: a suite's pass rate may not drop by more than a threshold."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from math import comb
 
@@ -48,14 +48,15 @@ def gate_of(group: Group, threshold: float, significant: bool) -> SuiteGate:
     return SuiteGate(group.suite, group.variant, float(before), float(after), regression, reason)
 
 
-def known_failures(groups: Iterable[Group]) -> int:
-    """B's failed trials in cases that failed in A too, unless a case was edited or now clearly fails more often."""
+def known_failures(groups: Iterable[Group], has_grown: Callable[[str, float], bool]) -> int:
+    """B's failed trials in cases that failed in A too, unless a case was edited or now clearly fails more, or worse."""
     return sum(
         after.failed
         for group in groups
-        for _, before, after, kind in group.pairs
+        for case, before, after, kind in group.pairs
         if before and after and before.failed and after.failed and kind != "edited"
         if kind != "worse" or _chance_of_so_many_failures(before, after) > 0.05
+        if not has_grown(case, before.score_sum / before.graded)
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from assaykit.core.measurement import DETECTORS, MEASURED, Bar, Measurement
+from assaykit.core.measurement import DETECTORS, MEASURED, Bar, Measurement, amount
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
 from assaykit.reports.kinds import Detail, Figure, View
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 _ADVICE = {
     "performance": "Check these rows' labels, and whether the training data has enough like them.",
-    "performance-overall": "Check the order of the model's classes, or that its unit is the target's.",
+    "performance-overall": "Check its threshold and the order of its classes, or that its unit is the target's.",
+    "performance-classes": "Check that the training data has this class; weight it more if it is rare.",
     "overconfidence": "Do not act on its probabilities here; recalibrate it with rows like these.",
     "underconfidence": "The model can barely tell the classes apart here; look for a feature that would.",
     "robustness": "Normalize this column before the model, or train on rows that are changed in this way.",
@@ -79,7 +80,7 @@ class _Shown(NamedTuple):
         return max(bar.interval[1] for bar in self.measured.bars) or 1.0
 
     def value(self, value: float) -> str:
-        return percent(value) if self.measured.are_rates else _amount(value)
+        return percent(value) if self.measured.are_rates else amount(value)
 
 
 class KindView(View):
@@ -112,8 +113,11 @@ class KindView(View):
             rows.append(Coverage(detector, result, f"{counts['fail']:,} of {graded:,} failed" if graded else "", why))
         return rows
 
+    def has_grown(self, case: str, earlier_score: float) -> bool:
+        return any(trial.case == case and measured.has_grown(earlier_score) for trial, measured in self._trials)
+
     def figures(self) -> list[Figure]:
-        facts, shown = self._facts, percent if self._facts["metric"] == "accuracy" else _amount
+        facts, shown = self._facts, percent if self._facts["metric"] == "accuracy" else amount
         low, high = map(shown, facts["interval"])
         ran = sum(bool(row.tests) for row in self.coverage)
         return [
@@ -171,10 +175,8 @@ class KindView(View):
 
     @functools.cached_property
     def _shown(self) -> list[_Shown]:
-        cases, failed = (
-            {trial.case: (measured, trial) for trial, measured in self._trials},
-            {each.case for each in self.findings},
-        )
+        cases = {trial.case: (measured, trial) for trial, measured in self._trials}
+        failed = {each.case for each in self.findings}
         return [
             _Shown(each, *cases[each.case], [echo.slice for echo in self.findings if echo.echo_of == each.case])
             for each in self.findings
@@ -234,10 +236,6 @@ def _finding(trial: Trial, measured: Measurement) -> TabularFinding:
 
 def _reason(trial: Trial) -> str:
     return clipped(trial.verdicts[0].reason if trial.verdicts else " ".join(reasons(trial)), 400)
-
-
-def _amount(value: float) -> str:
-    return f"{float(f'{value:.4g}'):,.12g}"
 
 
 def _cut(text: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack, cast
 
 from assaykit.core.measurement import Test
+from assaykit.core.settings import Options
 from assaykit.core.values import name_of
 from assaykit.reports.kinds.tabular import KindView, TabularFinding
 from assaykit.reports.report import Report
@@ -13,7 +14,8 @@ from assaykit.scan.tabular import require_extra
 from assaykit.scan.tabular.brief import Brief
 from assaykit.scan.tabular.suites import save_suite, with_suite
 from assaykit.sdk.progress import Steps
-from assaykit.sdk.python.running import RunSettings, run_cases
+from assaykit.sdk.project import Project
+from assaykit.sdk.python.running import RunSettings, options_of, run_cases
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import wait_for
 
@@ -84,6 +86,7 @@ def tabular_scan(
         raise TypeError(f"tabular_scan() has no setting `{min(unknown)}`")
     if not isinstance(target, str | int | None):
         raise TypeError("`target` is the name of a column of `data`; add the labels to it, as in X.assign(label=y)")
+    options = cast(RunSettings, {**settings, "verbose": False})
     brief = Brief(
         target="" if target is None else str(target),
         name=name,
@@ -97,10 +100,10 @@ def tabular_scan(
         seed=seed,
         encoding=encoding,
         sheet=sheet,
+        is_private=Project(settings.get("config")).redacts(options_of(options, Options())),
     )
     brief = with_suite(brief, None if suite is None else Path(suite))
     scan = Scan(model, data, brief, Steps(verbose))
-    options = cast(RunSettings, {**settings, "verbose": False})
     ran = wait_for(run_cases(None, options, generated=scan.generated(name_of(model))))
     result = TabularResult(ran.report, brief, scan.findings)
     if verbose:

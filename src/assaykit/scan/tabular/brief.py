@@ -19,6 +19,9 @@ LIMITS: dict[Detector, float] = {
     "stochasticity": 0.0,
 }
 _OF_A_REGRESSOR = 0.1  # `performance`, as a share of the mean absolute error
+OVERALL = Test(detector="performance", form="overall")
+CLASSES = Test(detector="performance", form="classes")
+_USELESS = 0.95  # for those two: the share of the error of guessing, and of a class's rows that are missed
 
 
 class Brief(NamedTuple):
@@ -34,6 +37,7 @@ class Brief(NamedTuple):
     seed: int = 0
     encoding: str | None = None
     sheet: str | None = None
+    is_private: bool = False  # what is stored will be redacted
     tests: Sequence[Test] = ()  # those of a saved suite, in place of a search
 
     @property
@@ -47,6 +51,8 @@ class Brief(NamedTuple):
         return [name for name in DETECTORS if name in saved and name in (self.only or saved) and name not in self.skip]
 
     def limit(self, test: Test, is_classifier: bool) -> float:
+        if test.id in (OVERALL.id, CLASSES.id):  # their effects are on another scale than a slice's
+            return _USELESS if test.limit is None else test.limit
         usual = LIMITS[test.detector] if is_classifier or test.detector != "performance" else _OF_A_REGRESSOR
         return float((self.limits or {}).get(test.detector, usual if test.limit is None else test.limit))
 

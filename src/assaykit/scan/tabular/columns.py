@@ -1,6 +1,7 @@
 """A column as the detectors see it: what kind it is, the bins that it falls into, and the rows a condition picks."""
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _DAY = 86_400
 _LIKE_A_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([T ]\d\d?:\d\d.*)?")
 _WITH_A_MONTH = re.compile(r"(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9}\.? \d\d?),?[ -]\d{4}")
+_ZONE = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)$")
+_AMOUNT = re.compile(r"([-+]?)[$€£¥₹]? ?((?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?) ?[%€£]?")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
@@ -92,6 +95,7 @@ class Column:
         codes, values = self.distinct
         if not values or not any(all(map(form.fullmatch, values)) for form in (_LIKE_A_DATE, _WITH_A_MONTH)):
             return None
+        values = [_ZONE.sub("", value) for value in values]  # its own clock's time, as for a column with a time zone
         orders = (False,) if values[0][:4].isdigit() else (False, True)
         readings = [
             pd.to_datetime(values, dayfirst=each, utc=True, format=_form(values[0], each), errors="coerce")
@@ -111,8 +115,21 @@ class Column:
             series = series.dt.total_seconds()
         is_numeric = series.dtype == object and pd.api.types.infer_dtype(series) in _NUMERIC
         if series.dtype.kind not in "iuf" and not is_numeric:
-            return None
+            return self._amounts()
         return np.asarray(series.to_numpy(float, na_value=np.nan))
+
+    def _amounts(self) -> Array | None:
+        """Text such as $5 or 5%, which the model gets as it is."""
+        codes, values = self.distinct
+        found = list(itertools.takewhile(bool, map(_AMOUNT.fullmatch, values)))
+        if len(found) < len(values) or not any(re.search("[$€£¥₹%]", value) for value in values):  # else, codes
+            return None
+        amounts = [float(each[1] + each[2].replace(",", "")) for each in found if each]
+        return np.asarray(np.array([*amounts, np.nan])[codes])
+
+    @property
+    def divides(self) -> bool:
+        return bool(self.bins or (self.kind == "text" and self.distinct[1][1:] and self.words[0]))
 
     @functools.cached_property
     def has_few_values(self) -> bool:
@@ -126,6 +143,8 @@ class Column:
         found = [self._categories(of) for of in named]
         if self.kind != "category":
             found.append(self._ranges("length" if self.kind == "text" else "value"))
+        if self.kind == "date":
+            found.append(self._ranges("hour"))
         return [bins for bins in found if len(bins.codes) and bins.codes.min() < bins.codes.max()]
 
     @functools.cached_property
@@ -152,28 +171,35 @@ class Column:
             codes, names = self._labels(condition.of)
             return np.isin(codes, [code for code, name in enumerate(names) if name in condition.among])
         numbers = self._scale(condition.of)
-        low = -math.inf if condition.at_least is None else self._place(condition.at_least)
+        low = -math.inf if condition.at_least is None else self._place(condition.at_least, condition.of)
         picked: Array = numbers >= low
-        return picked if condition.below is None else picked & (numbers < self._place(condition.below))
+        return picked if condition.below is None else picked & (numbers < self._place(condition.below, condition.of))
+
+    @property
+    def _calendar(self) -> Any:
+        if self.dates is None:
+            raise ValueError(f"`{self.name}` holds no dates")
+        return self.dates.dt
 
     def _labels(self, of: Aspect) -> tuple[Array, Sequence[str]]:
         if of == "value":
             return self.distinct
-        if self.dates is None:
-            raise ValueError(f"`{self.name}` holds no dates")
-        codes, names = (self.dates.dt.day_of_week, _WEEKDAYS) if of == "weekday" else (self.dates.dt.month - 1, _MONTHS)
+        calendar = self._calendar
+        codes, names = (calendar.day_of_week, _WEEKDAYS) if of == "weekday" else (calendar.month - 1, _MONTHS)
         return codes.fillna(-1).to_numpy(int), names
 
     def _scale(self, of: Aspect) -> Array:
         if of == "length":
             codes, values = self.distinct
             return np.asarray(np.array([*map(len, values), np.nan])[codes])
+        if of == "hour":
+            return np.asarray(self._calendar.hour.to_numpy(float, na_value=np.nan))
         if self.numbers is None:
             raise ValueError(f"`{self.name}` holds no numbers or dates")
         return self.numbers
 
-    def _place(self, bound: Bound) -> float:
-        if isinstance(bound, str) != (self.kind == "date"):
+    def _place(self, bound: Bound, of: Aspect) -> float:
+        if isinstance(bound, str) != (self.kind == "date" and of == "value"):
             raise ValueError(f"`{self.name}` cannot be compared with {bound}")
         return pd.Timestamp(bound).timestamp() if isinstance(bound, str) else bound
 
@@ -194,9 +220,9 @@ class Column:
         if len(cuts) > len(_QUANTILES):
             cuts = np.unique(np.quantile(ordered, [0, *_QUANTILES], method="inverted_cdf"))
         pairs = zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True)
-        edges = [_day(*pair) if self.kind == "date" else _round(*pair) for pair in pairs]
+        edges = [_day(*pair) if self.kind == "date" and of == "value" else _round(*pair) for pair in pairs]
         edges = list(dict.fromkeys(edges))
-        codes = np.searchsorted([self._place(edge) for edge in edges], numbers, side="right")
+        codes = np.searchsorted([self._place(edge, of) for edge in edges], numbers, side="right")
         return Bins(of, np.where(np.isnan(numbers), len(edges) + 1, codes), edges=edges)
 
 

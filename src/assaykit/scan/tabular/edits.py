@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ _TYPO_RATE = 0.1  # of words, and at least one in each text
 _UNITS = "zero one two three four five six seven eight nine"
 _TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_MOST_INITIALS = 4  # with more single letters, F and M are grades or cabins
 _MOST_SHIFT = 0.05  # standard deviations, since 1% of a year or a latitude is no small change
 
 
@@ -112,9 +113,8 @@ def word_swap(group: str) -> TextEdit:
 def category_swap(group: str, categories: Iterable[str]) -> TextEdit:
     """A category becomes only another that the column has, since a model may know no others."""
     present = {name.lower(): name for name in categories}
-    rings: Sequence[Sequence[str]] = (
-        [*SWAPS[group], ("m", "f")] if group == "gender" and len(present) <= 3 else SWAPS[group]
-    )
+    has_initials = group == "gender" and sum(len(name) == 1 for name in present) <= _MOST_INITIALS
+    rings = [*SWAPS[group], ("m", "f")] if has_initials else SWAPS[group]
     others: dict[str, list[str]] = {}
     for ring in rings:
         names = [present[word.lower()] for word in ring if word.lower() in present]

@@ -39,8 +39,18 @@ def mean_gap(inside: Array, outside: Array, scale: float) -> Effect:
     return _student(float(inside.mean() - outside.mean()), error, min(size, others) - 1, scale)
 
 
-def paired_gap(gaps: Array, scale: float) -> Effect:
-    return _student(float(gaps.mean()), _standard_error(gaps), len(gaps) - 1, scale)
+def ratio_over(ours: Array, theirs: Array, least: float) -> Effect:
+    """The ratio of the means of paired values, by the delta method, tested against `least`."""
+    scale = float(theirs.mean())
+    ratio = float(ours.mean()) / scale
+    gap = _student(ratio - least, _standard_error(ours - ratio * theirs) / scale, len(ours) - 1, 1.0)
+    return Effect(ratio, (max(0.0, least + gap.interval[0]), least + gap.interval[1]), gap.p_value, "share")
+
+
+def go_together(ours: Array, theirs: Array) -> bool:
+    """Whether they clearly rise together. Ranks suit heavy tails, and the values a target that is mostly zero."""
+    tests = stats.spearmanr, stats.pearsonr
+    return bool(np.ptp(ours)) and any(test(ours, theirs, alternative="greater").pvalue < 0.001 for test in tests)
 
 
 def share_over(changed: Array, limit: float) -> Effect:

@@ -3,7 +3,7 @@
 import copy
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -76,6 +76,9 @@ class Predictor:
             raise AssayError(f"the model is {found}; give a fitted estimator, or a function that takes a DataFrame")
         owner = getattr(model, "__self__", model)
         self._takes_arrays = hasattr(owner, "n_features_in_") and features_of(model) is None and _is_sklearn(owner)
+        self._takes_text = _takes_text(owner)
+        if self._takes_text and frame.shape[1] > 1:
+            raise AssayError("the model takes one column of text; name it with --features, or `features=` in Python")
         self._proba = getattr(model, "predict_proba", None) if self._function is not model else None
         self._nested = nested
         self._target = f"`{target.name}`"
@@ -84,6 +87,7 @@ class Predictor:
         self.is_classifier = (task or _task_of(target, first, known)) == "classification"
         self.classes: list[str] = []
         self._places: dict[Any, int] = {}
+        self._key: Callable[[Any], Any] = _key
         self.truth = self._labels(target, first, known) if self.is_classifier else self._amounts(target)
         self._width = len(self.classes)
         self._gives_chance = self._width == 2 and _are_chances(first, self._places)
@@ -104,7 +108,8 @@ class Predictor:
         for name in self._nested:
             rows[name] = rows[name].map(copy.deepcopy)
         try:
-            answer = function(rows.to_numpy(copy=True) if self._takes_arrays else rows)
+            given = rows.iloc[:, 0] if self._takes_text else rows.to_numpy(copy=True) if self._takes_arrays else rows
+            answer = function(given)
             if isinstance(answer, pd.Series | pd.DataFrame) and _is_shuffled(answer.index, frame.index):
                 answer = answer.reindex(frame.index)
             array = np.array(answer)
@@ -121,6 +126,8 @@ class Predictor:
             raise ModelFault(
                 f"the model gave {found} for {counted(len(frame), 'row')}; it must give one prediction a row"
             )
+        if array.dtype == object and not all(map(pd.api.types.is_scalar, array.flat)):
+            raise ModelFault(f"the model gave {_first_row(array)} for a row; give a label, a number or probabilities")
         bad = ~np.isfinite(array) if array.dtype.kind == "f" else pd.isna(array)
         if (bad := bad.reshape(len(array), -1).any(axis=1)).any():
             where = f"{bad.sum():,} of {counted(len(frame), 'row')}, first at {frame.index.name or 'index'}"
@@ -156,7 +163,7 @@ class Predictor:
         if numbers.shape[1] != self._width:
             have = f"there are {self._width} classes ({_listed(self.classes)})"
             raise ModelFault(f"the model gave {numbers.shape[1]} probabilities a row, but {have}; name its `classes`")
-        if isinstance(answer, pd.DataFrame) and set(map(_key, answer.columns)) == set(self._places):
+        if isinstance(answer, pd.DataFrame) and set(map(self._key, answer.columns)) == set(self._places):
             return numbers[:, np.argsort(self._coded(answer.columns))]
         return numbers
 
@@ -164,17 +171,19 @@ class Predictor:
         """A label that has not been seen becomes a further class."""
         codes, distinct = pd.factorize(np.asarray(values))
         for value in distinct:
-            if self._places.setdefault(_key(value), len(self.classes)) == len(self.classes):
+            if self._places.setdefault(self._key(value), len(self.classes)) == len(self.classes):
                 self.classes.append(label(value))
-        return np.asarray(np.array([self._places[_key(value)] for value in distinct])[codes])
+        return np.asarray(np.array([self._places[self._key(value)] for value in distinct])[codes])
 
     def _labels(self, target: pd.Series, first: Any, known: Any) -> Array:
         present = target.drop_duplicates().tolist()
+        if len(set(map(_key, present))) < len(present) and all(isinstance(value, str) for value in present):
+            self._key = label  # codes such as 1.1 and 1.10 are different classes
         if known is None and isinstance(first, pd.DataFrame) and set(map(_key, present)) <= set(map(_key, first)):
             known = first.columns
         ordered = sorted(present, key=lambda value: (isinstance(_key(value), str), _key(value)))
         self._coded(np.array(list(ordered if known is None else known), object))
-        if foreign := [label(value) for value in ordered if _key(value) not in self._places]:
+        if foreign := [label(value) for value in ordered if self._key(value) not in self._places]:
             message = f"{self._target} has labels that the model does not know ({_listed(foreign)})"
             raise AssayError(f"{message}; write them as its classes are written ({_listed(self.classes)})")
         return self._coded(target)
@@ -190,13 +199,13 @@ class Predictor:
         foreign = predicted >= self._width
         if foreign.any() and (foreign.mean() > 0.5 or len(np.setdiff1d(self.truth, predicted))):
             ours, theirs = _listed(self.classes[: self._width]), _listed(self.classes[self._width :])
-            remedy = "make it return those labels, or their probabilities"
+            remedy = "make it return those labels, or their probabilities; if it is a regressor, give --task regression"
             raise AssayError(f"the model predicts {theirs}, but the labels in {self._target} are {ours}; {remedy}")
 
 
 def _task_of(target: pd.Series, first: Any, known: Any) -> Task:
     numbers, predicted = _floats(target), _floats(first)
-    if known is not None or numbers is None or predicted is None or first.ndim == 2:
+    if known is not None or numbers is None or predicted is None or first.ndim == 2 or isinstance(first[0], str):
         return "classification"
     distinct = len(np.unique(numbers))
     are_labels = distinct <= _MOST_CLASSES and not (numbers % 1).any() and not (predicted % 1).any()
@@ -208,6 +217,16 @@ def _are_chances(answer: Any, places: dict[Any, int]) -> bool:
     if answer.ndim != 1 or answer.dtype.kind != "f" or all(value in places for value in np.unique(answer).tolist()):
         return False
     return bool(answer.min() >= 0 and answer.max() <= 1 and (answer % 1).any())
+
+
+def _takes_text(model: Any) -> bool:
+    """Whether it begins with a vectorizer, which would read a DataFrame's column names as its documents."""
+    model = getattr(model, "best_estimator_", model)
+    return (
+        _takes_text(model.steps[0][1])
+        if _is_sklearn(model) and hasattr(model, "steps")
+        else hasattr(model, "build_analyzer")
+    )
 
 
 def _is_sklearn(model: Any) -> bool:

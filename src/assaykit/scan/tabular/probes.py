@@ -59,7 +59,7 @@ class Probes:
             rows, before, after = self._twice
             return self._compared(test, "the same rows again", rows, before, after, self._differ(before, after))
         noise = self._differ(*self._twice[1:]) if test.detector == "leakage" else self._moved(*self._twice[1:])
-        if noise.mean() > self._limit(test) / 5:
+        if noise.mean() > subject.limit(test) / 5:
             why = "the model answers differently each time, which would pass for this fault; give it a fixed seed"
             # Unless that is reported as a finding of its own, it must still keep the run from passing.
             return Measurement(test, why, "not run" if self._reports_noise else "error")
@@ -74,13 +74,10 @@ class Probes:
         before, after = self._baselines[key], subject.predict(subject.with_values(rows, column, values))
         return self._compared(test, f"{column.name} {words}", rows, before, after, self._moved(before, after), values)
 
-    def _limit(self, test: Test) -> float:
-        return self._subject.brief.limit(test, self._subject.predict.is_classifier)
-
     @functools.cached_property
     def _reports_noise(self) -> bool:
         test = Test(detector="stochasticity")
-        return test.detector in self._subject.brief.detectors and self.measure(test).exceeds(self._limit(test))
+        return test.detector in self._subject.brief.detectors and self.measure(test).exceeds(self._subject.limit(test))
 
     @functools.cached_property
     def _twice(self) -> tuple[Array, Predictions, Predictions]:
@@ -143,14 +140,18 @@ class Probes:
         changed: Array,
         values: Sequence[Any] = (),
     ) -> Measurement:
-        subject, limit = self._subject, self._limit(test)
+        subject, limit = self._subject, self._subject.limit(test)
         outcome = f"{changed.sum():,} of {counted(len(rows), 'prediction')} change, given {words}"
         found = Measurement(test, outcome, subject=words, rows=len(rows), effect=share_over(changed, limit))
         if not found.exceeds(limit):
             return found
+        # Redaction would not know an address or a card number once it is misspelt, unpunctuated or spelled out.
+        shows_values = bool(values) and not (
+            subject.brief.is_private and subject.columns[str(test.column)].kind == "text"
+        )
         examples = []
         for at in np.flatnonzero(changed)[:EXAMPLES]:
-            last = {"changed to": cell_text(values[at])} if values else {}
+            last = {"changed to": cell_text(values[at])} if shows_values else {}
             last |= {"predicted": self._answer(before, at), "then": self._answer(after, at)}
             examples.append(subject.example(rows[at], [test.column] if test.column else [], last, context=not values))
         bars = (bar("all rows tried", changed, marked=True), *self._by_prediction(before.values, changed))

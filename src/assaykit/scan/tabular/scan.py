@@ -1,16 +1,14 @@
 """Runs the detectors, and writes what they measured as the cases of a run."""
 
-import functools
 import time
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from assaykit.core.generated import Generated
 from assaykit.core.measurement import DETECTORS, MEASURED, Detector, Measurement, Test
 from assaykit.core.text import did_you_mean
-from assaykit.scan.tabular import spurious
+from assaykit.scan.tabular import overall, spurious
 from assaykit.scan.tabular.brief import Brief
 from assaykit.scan.tabular.inference import bar
 from assaykit.scan.tabular.predicting import ModelFault
@@ -22,7 +20,8 @@ from assaykit.sdk.progress import Steps
 _LEAST_TO_SLICE = 100
 _QUESTIONS = {
     "performance": "Is the model worse on some slice of {}?",
-    "performance-overall": "Is the model worse than guessing?",
+    "performance-overall": "Is the model no better than guessing?",
+    "performance-classes": "Does the model miss nearly every row of some class?",
     "overconfidence": "Is the model sure but wrong on some slice of {}?",
     "underconfidence": "Is the model undecided on some slice of {}?",
     "robustness": "Do predictions change with a small change to {}?",
@@ -40,6 +39,7 @@ class Scan:
         began = time.monotonic()
         brief.validate()
         slices = any(name in (*SLICING, "spurious") for name in brief.detectors)
+        slices &= not brief.tests or any(test.slice for test in brief.tests)
         tell = steps.of("reading and predicting the data")
         tell(0, 1)
         try:
@@ -52,7 +52,7 @@ class Scan:
         for done, detector in enumerate(brief.detectors):
             tell(done, len(brief.detectors))
             planned += self._tests(detector)
-        together = [each for each in planned if isinstance(each, Test) and each.detector in SLICING]
+        together = [each for each in planned if isinstance(each, Test) and each.slice and each.detector in SLICING]
         confirmed = {each.test.id: each for each in self._slices.measure(together)}
         self.measurements: list[Measurement] = []
         tell = steps.of("testing")
@@ -67,7 +67,7 @@ class Scan:
         return [
             msgspec.structs.replace(each.test, limit=limit, found=each.test.found or float(f"{each.effect.size:.3g}"))
             for each in self.measurements
-            if each.effect and each.exceeds(limit := self._limit(each.test))
+            if each.effect and each.exceeds(limit := self._subject.limit(each.test))
         ]
 
     def generated(self, model_name: str) -> Generated:
@@ -92,15 +92,13 @@ class Scan:
             duration_s=self._duration_s,
         )
 
-    def _limit(self, test: Test) -> float:
-        return self._subject.brief.limit(test, self._subject.predict.is_classifier)
-
     def _tests(self, detector: Detector) -> list[Test | Measurement]:
         if saved := self._subject.brief.tests:
             return [self._unsuited(test) or test for test in saved if test.detector == detector]
         if detector == "spurious":
             return list(spurious.tests(self._subject))
-        return list((self._slices if detector in SLICING else self._probes).tests(detector))
+        own = (self._slices if detector in SLICING else self._probes).tests(detector)
+        return [*overall.tests(self._subject), *own] if detector == "performance" else list(own)
 
     def _unsuited(self, test: Test) -> Measurement | None:
         columns = self._subject.columns
@@ -110,9 +108,10 @@ class Scan:
         return None
 
     def _measured(self, test: Test) -> Measurement:
-        measure = functools.partial(spurious.measure, self._subject) if test.slice else self._probes.measure
         try:
-            return measure(test)
+            if test.detector == "performance":
+                return overall.measure(self._subject, test)
+            return spurious.measure(self._subject, test) if test.slice else self._probes.measure(test)
         except (ModelFault, ValueError) as fault:
             return Measurement(test, str(fault), "error")
 
@@ -124,7 +123,7 @@ class Scan:
             "id": test.id,
             "prompt": question + (f" ({test.form})" if test.column and test.form else ""),
             "output": measured.outcome,
-            "expected": {"type": "within_limit", "limit": self._limit(test)},
+            "expected": {"type": "within_limit", "limit": self._subject.limit(test)},
             "tags": [f"detector:{test.detector}"],
             "metadata": {MEASURED: msgspec.to_builtins(measured)},
         }
@@ -132,9 +131,7 @@ class Scan:
     def _facts(self) -> dict[str, Any]:
         subject, brief = self._subject, self._subject.brief
         is_classifier = subject.predict.is_classifier
-        score = bar(
-            "", subject.predicted == subject.truth if is_classifier else np.abs(subject.predicted - subject.truth)
-        )
+        score = bar("", ~subject.errors if is_classifier else subject.errors)
         return {
             "task": "classification" if is_classifier else "regression",
             "target": brief.target,

@@ -1,10 +1,12 @@
 """Looks for the slice of a column in which some value is highest. It sees only the rows that it is given."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from assaykit.core.measurement import Condition
 from assaykit.scan.tabular.columns import Array, Bins, Column
@@ -16,6 +18,8 @@ _PRICE_OF_A_COLUMN = 1.0
 _STANDS_ALONE = 3.0
 _MOST_CATEGORIES = 8
 _SEEDS = 3
+_MOST_CROSSED = 200  # groups
+_ROWS_CROSSED = 20_000
 
 
 class Candidate(NamedTuple):
@@ -38,19 +42,34 @@ class Search:
     def best_pair(self, columns: Sequence[Column]) -> Candidate | None:
         """Narrows each of the best slices by a second column. A pair must beat every slice of one column in it."""
         singles = {column: found for column in columns if (found := self.best(column, any_gap=True))}
+        ranked = sorted(columns, key=lambda column: -singles[column].score if column in singles else 0)
+        seeds = [(first, singles[first].conditions[0]) for first in ranked[:_SEEDS] if first in singles]
         pairs = []
-        for first in sorted(singles, key=lambda column: -singles[column].score)[:_SEEDS]:
-            within = first.picks(singles[first].conditions[0])
+        for first, seed in [*seeds, *self._crossed(ranked)]:
+            within = first.picks(seed)
             narrowed = {other: found for other in columns if other is not first and (found := self.best(other, within))}
             if not narrowed:
                 continue
             second = max(narrowed, key=lambda column: narrowed[column].score)
             (condition,) = narrowed[second].conditions
             refitted = self.best(first, second.picks(condition))
-            alone = max(singles[column].score for column in (first, second) if column in singles)
+            alone = max((singles[column].score for column in (first, second) if column in singles), default=0)
             if refitted and refitted.score > max(alone + _PRICE_OF_A_COLUMN, alone * 1.05):
                 pairs.append(Candidate(refitted.score, (*refitted.conditions, condition)))
         return max(pairs, key=lambda each: each.score, default=None)
+
+    def _crossed(self, columns: Sequence[Column]) -> Iterator[tuple[Column, Condition]]:
+        """One side of the worst crossing of two columns' coarse groups, which neither column may show alone."""
+        every = ((column, condition) for column in columns for condition in _coarse(column))
+        if not self._spread or not (groups := list(itertools.islice(every, _MOST_CROSSED))):
+            return
+        rows = self._rows[:: len(self._rows) // _ROWS_CROSSED + 1]
+        members = np.array([column.picks(condition)[rows] for column, condition in groups], np.float32)
+        values = (self._values[rows] / self._spread).astype(np.float32)
+        counts, sums = members @ members.T, (members * values) @ members.T
+        owners = np.array([columns.index(column) for column, _ in groups])
+        scores = np.where((counts >= LEAST_ROWS) & (owners != owners[:, None]), sums / np.sqrt(counts.clip(1)), 0)
+        yield groups[scores.max(axis=1).argmax()]
 
     def _candidates(self, column: Column, rows: Array, least_gap: float) -> Iterator[Candidate]:
         values = self._values[rows]
@@ -95,6 +114,19 @@ class Search:
         fits = np.minimum(counts, size - counts) >= max(LEAST_ROWS, _LEAST_SHARE * size)
         weights = np.where(fits, counts * (size - counts) / size, 1)
         return np.where(fits & (sums / weights > least_gap), sums / np.sqrt(weights) / self._spread, 0.0)
+
+
+def _coarse(column: Column) -> Iterator[Condition]:
+    """Its commonest categories or weekdays, or its two halves."""
+    for bins in column.bins[:1]:
+        whole = Condition(column=column.name, of=bins.of)
+        counts = np.bincount(bins.codes, minlength=bins.size + 1)
+        if bins.names:
+            common = np.argsort(-counts[:-2], kind="stable")[:_MOST_CATEGORIES]
+            yield from (replace(whole, among=(bins.names[at],)) for at in common)
+        elif bins.edges:
+            middle = bins.edges[np.abs(counts[:-2].cumsum() - counts[:-1].sum() / 2).argmin()]
+            yield from (replace(whole, below=middle), replace(whole, at_least=middle))
 
 
 @functools.cache

@@ -25,7 +25,7 @@ def tests(subject: Subject) -> Iterator[Test | Measurement]:
     if why := _why_not(subject):
         yield Measurement(whole, why, "not run")
         return
-    if not (columns := [column for column in subject.features if column.bins]):
+    if not (columns := [column for column in subject.features if column.divides]):
         yield Measurement(whole, "no column divides the rows into groups", "not run")
     commonest = np.argsort(-np.bincount(subject.predicted[first]))[:_MOST_CLASSES]
     searches = [Search(subject.predicted == code, first, 0) for code in commonest]
@@ -33,7 +33,7 @@ def tests(subject: Subject) -> Iterator[Test | Measurement]:
         test = replace(whole, column=column.name)
         slices = [found.conditions for search in searches if (found := search.best(column))]
         shares = {each: float(_explained(_table(subject, subject.picks(each), first))) for each in slices}
-        if shares and shares[best := max(shares, key=shares.__getitem__)] > subject.brief.limit(test, True):
+        if shares and shares[best := max(shares, key=shares.__getitem__)] > subject.limit(test):
             yield replace(test, slice=best)
         else:
             yield Measurement(test, f"no slice of {column.name} decides the prediction")
@@ -43,12 +43,10 @@ def measure(subject: Subject, test: Test) -> Measurement:
     words, column = " and ".join(map(str, test.slice)), subject.columns[test.slice[0].column]
     if why := _why_not(subject):
         return Measurement(test, why, "error", words)
-    rows = np.arange(subject.size) if subject.brief.tests else subject.halves[1]
-    picked, limit = subject.picks(test.slice), subject.brief.limit(test, True)
+    rows, picked, limit = subject.tested, subject.picks(test.slice), subject.limit(test)
     table = _table(subject, picked, rows)
     if table.sum(axis=1).min() < LEAST_ROWS // 2:
-        outcome = f"too few rows are in or outside {words} to test it"
-        return Measurement(test, outcome, "error" if subject.brief.tests else "measured", words)
+        return subject.too_few(test, words)
     # Half a row in each cell keeps an empty one from making the interval a point.
     smoothed = (table + 0.5).ravel()
     draws = _explained(

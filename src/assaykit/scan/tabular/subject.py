@@ -1,5 +1,6 @@
 """A model with its data, checked and predicted once, for every detector to share."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from assaykit.core.errors import AssayError
-from assaykit.core.measurement import Condition
+from assaykit.core.measurement import Condition, Measurement, Test
 from assaykit.core.text import counted, did_you_mean, near_miss
 from assaykit.scan.tabular.brief import Brief
 from assaykit.scan.tabular.columns import Array, Column, label
+from assaykit.scan.tabular.copies import copies
 from assaykit.scan.tabular.predicting import Predictor, features_of
 
 EXAMPLES = 5
@@ -22,10 +24,10 @@ _LONGEST_CELL = 300
 
 class Subject:
     def __init__(self, model: Any, data: Any, brief: Brief, least_rows: int) -> None:
-        wanted = brief.features or features_of(model)
-        frame = _frame_of(data, brief, [brief.target, *(wanted or ())])
+        wanted = list(dict.fromkeys(brief.features or features_of(model) or ()))
+        frame = _frame_of(data, brief, [brief.target, *wanted])
         self._keys = {str(key): key for key in frame.columns}
-        _refuse_bad_columns(frame, brief, wanted or ())
+        _refuse_bad_columns(frame, brief, wanted)
         labelled = frame[self._keys[brief.target]].notna().to_numpy()
         self.notes = []
         if not labelled.all():
@@ -45,8 +47,30 @@ class Subject:
         nested = [self._keys[column.name] for column in self.features if column.holds_objects]
         self.predict = Predictor(model, self.inputs, frame[self._keys[brief.target]], brief.task, brief.classes, nested)
         self.truth, (self.predicted, self.probabilities) = self.predict.truth, self.predict.baseline
+        self.errors = self._errors()
         self.order = np.random.default_rng(brief.seed).permutation(self.size)
-        self.halves = np.sort(self.order[: self.size // 2]), np.sort(self.order[self.size // 2 :])
+        own = self.order[~copies(list(self.columns.values()), self.truth)[self.order]]
+        if len(own) < self.size:
+            if len(own) < least_rows:
+                raise AssayError(f"only {len(own)} rows are not copies of others, and this scan needs {least_rows}")
+            self.notes.append(f"slices are tested without {counted(self.size - len(own), 'row')} that repeat others")
+        self.halves = np.sort(own[: len(own) // 2]), np.sort(own[len(own) // 2 :])
+        # A saved slice was not chosen on this run's rows, so all of them can test it.
+        self.tested = np.sort(own) if brief.tests else self.halves[1]
+
+    def _errors(self) -> Array:
+        if self.predict.is_classifier:
+            return np.asarray(self.predicted != self.truth)
+        errors = np.abs(self.predicted - self.truth)
+        return np.where(errors < 1e-6 * self.truth.std(), 0, errors)  # rounding is no weakness
+
+    def limit(self, test: Test) -> float:
+        return self.brief.limit(test, self.predict.is_classifier)
+
+    def too_few(self, test: Test, words: str) -> Measurement:
+        """A saved finding that cannot be tested must not pass for mended."""
+        outcome = f"too few rows are in or outside {words} to test it"
+        return Measurement(test, outcome, "error" if self.brief.tests else "measured", words)
 
     def random(self) -> np.random.Generator:
         """Each test draws afresh, so that it is the same whichever others are run."""
@@ -77,7 +101,10 @@ def cell_text(value: Any) -> str:
     if isinstance(value, float | np.floating) and not value.is_integer():
         return f"{value:.6g}" if abs(float(value)) < 1e4 else f"{value:.2f}"
     text = label(value)
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL].rpartition(' ')[0] or text[:_LONGEST_CELL]}…"
+    if len(text) <= _LONGEST_CELL:
+        return text
+    # Not within a word or a run of numbers, since redaction would not know the first half of one.
+    return (re.sub(r"[\d\s()+.-]*\s\S*$", "", text[:_LONGEST_CELL]) or text[:_LONGEST_CELL]) + "…"
 
 
 def _frame_of(data: Any, brief: Brief, wanted: list[str]) -> pd.DataFrame:

@@ -14,12 +14,12 @@ from assaykit.files.conform import conform
 from assaykit.files.document import Document
 from assaykit.files.issues import InvalidFile
 from assaykit.scan.saving import as_yaml, refuse_to_replace
-from assaykit.scan.tabular.brief import Brief
+from assaykit.scan.tabular.brief import CLASSES, OVERALL, Brief
 from assaykit.sdk.exports import write_file
 
 _HEADING = "# A tabular scan's findings. Rerun them with: akit scan tabular DATA --model MODEL --suite FILE\n"
 _CHANGING = ("robustness", "ethical")
-_WHOLE = ("leakage", "stochasticity", "performance-overall")
+_WHOLE = ("leakage", "stochasticity", OVERALL.id, CLASSES.id)
 
 
 class SavedSuite(Section, frozen=True, kw_only=True):
@@ -67,7 +67,8 @@ def with_suite(brief: Brief, path: Path | None) -> Brief:
         task=brief.task or suite.task,
         text=suite.text if brief.text is None else brief.text,
         seed=brief.seed or suite.seed,
-        tests=suite.tests,
+        # A model that is wrong everywhere, or never changes its answer, would seem to have mended every finding.
+        tests=suite.tests if OVERALL.id in ids else (*suite.tests, OVERALL),
     )
 
 
