@@ -4,6 +4,7 @@ The cluster has two nodes of one CPU each, on this machine. The driver shares th
 worked out from its own CPU time: what one more trial adds to it, between a small run and a large one.
 """
 
+import functools
 import json
 import os
 import statistics
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -24,6 +26,13 @@ def heavy(prompt):
 
 def instant(prompt):
     return prompt
+"""
+POOL = """
+from multiprocessing import Pool
+from app import heavy
+
+with Pool(2) as pool:
+    pool.map(heavy, [""] * 400, 1)
 """
 CASE = {"id": "one", "prompt": "hello", "expected": {"type": "contains", "values": ["hello"]}}
 
@@ -51,6 +60,7 @@ def main():
         Path(folder, "app.py").write_text(APP)
         Path(folder, "suite.yaml").write_text(json.dumps({"name": "bench", "cases": [CASE]}))
         on = "--cluster", cluster.address
+        pool = functools.partial(subprocess.run, [sys.executable, "-c", POOL], cwd=folder, check=True)
 
         def medians(*arguments):
             return [
@@ -59,9 +69,11 @@ def main():
                 )
             ]
 
-        (alone, _), (spread, _) = medians("heavy", 200), medians("heavy", 200, *on)
-        print("| 200 trials of a CPU-heavy function | Seconds, start to exit |\n|---|---|")
+        (alone, _), (spread, _) = medians("heavy", 400), medians("heavy", 400, *on)
+        print("| 400 trials of a CPU-heavy function | Seconds, start to exit |\n|---|---|")
         print(f"| No cluster | {alone:.1f} |\n| Two workers | {spread:.1f} ({alone / spread:.2f}× as fast) |")
+        floor = statistics.median(timeit.repeat(pool, number=1, repeat=ROUNDS))
+        print(f"| The function alone, in `multiprocessing.Pool(2)` | {floor:.1f} ({alone / floor:.2f}× as fast) |")
         start_s, start_cpu_s = medians("instant", 2, *on)
         print(f"\nA run of two trials takes {start_s:.1f} s.\n", flush=True)
 

@@ -1,5 +1,6 @@
 """Runs on a real Ray cluster of two nodes."""
 
+import itertools
 import json
 import signal
 import socket
@@ -11,7 +12,7 @@ from collections import Counter
 import pytest
 from ray_cluster import LocalCluster
 from scripted import COST_OF_A_CALL, failure, grade
-from workspace import JUDGED, KEY, case, numbered, wait_until
+from workspace import HELLO, JUDGED, KEY, case, numbered, wait_until
 
 pytestmark = pytest.mark.xdist_group("cluster")
 APP_KEY = "app-key-5f0c1d2e3a4b"
@@ -113,15 +114,19 @@ def test_verdicts_are_those_of_a_local_run(akit, server, on):
     cases += [case("mute", "mute"), conversation("unheard", "x", "y", expected=heard), case("judged", "hi", JUDGED)]
     akit.scenario(*cases, file="bot/suite.yaml", name="function", target="app.py:answer", model=None)
     akit.scenario(case("command"), file="tool/command.yaml", target={"command": ["./run.sh"]}, model=None)
+    akit.write(
+        "chain.py", "from langchain_core.runnables import RunnableLambda\nchain = RunnableLambda(lambda x: x.lower())"
+    )
+    akit.scenario(case("chain", "HELLO"), file="chain.yaml", target="chain:chain", model=None)
     url = {"url": "${OPENAI_BASE_URL}/chat/completions", "body": {"messages": "{{messages}}"}}
     akit.scenario(case("http"), file="http.yaml", target=url | {"reply": "choices[0].message.content"}, model=None)
     akit.scenario(case("right"), case("wrong", "bye"), case("refused", "bad"), case("graded", expected=JUDGED))
-    arguments = "bot/suite.yaml", "tool/command.yaml", "http.yaml", "suite.yaml", "--judge", "gpt-4o-mini"
+    arguments = "bot/suite.yaml", "tool/command.yaml", "chain.yaml", "http.yaml", "suite.yaml", "--judge", "gpt-4o-mini"
 
     local, spread = akit.run(*arguments), akit.run(*arguments, *on)
 
     assert outcomes(spread) == outcomes(local)
-    assert spread["counts"] == {"pass": 17, "fail": 2, "error": 2, "skip": 0}
+    assert spread["counts"] == {"pass": 18, "fail": 2, "error": 2, "skip": 0}
     assert [trial["cost_usd"] for trial in spread["trials"]] == [trial["cost_usd"] for trial in local["trials"]]
 
 
@@ -264,6 +269,25 @@ def test_a_case_that_kills_or_hangs_its_worker_is_an_error_and_harms_no_other(ak
     assert log().count(["die"]) <= 3
 
 
+def test_a_reply_that_was_paid_for_outlives_its_worker(akit, server, on, log):
+    akit.write(
+        "checks.py",
+        """
+        import os
+        from noting import note
+        def dies_once(answer):
+            note(answer)
+            return len(open(os.environ["CALL_LOG"]).readlines()) > 1 or os._exit(1)
+        """,
+    )
+    akit.scenario(case(expected={"type": "custom", "evaluator": "checks:dies_once"}))
+
+    document = akit.run("suite.yaml", *on)
+
+    assert (document["passed"], log(), server.prompts) == (True, [["hello"]] * 2, ["hello"])
+    assert document["cost_usd"] == document["trials"][0]["cost_usd"] == COST_OF_A_CALL
+
+
 def test_ctrl_c_and_resuming(akit, on, log):
     remembering(akit, 20)
 
@@ -303,6 +327,10 @@ SDK = """
             passed = trace.count >= self.least and isinstance(trace.last.outputs, Answer)
             return CheckResult.success(self.words[0]) if passed else CheckResult.failure(f"not {self.words[0]}")
 
+    class Same(Equals):
+        async def run(self, trace):
+            return await super().run(trace)
+
     def suite():
         calls = []
         class Bot:
@@ -325,7 +353,7 @@ SDK = """
             Scenario("short", trace_type=Counting).interact("x", bot).check(Long(least=2)),
             Scenario("good").interact("good", bot).check(FnCheck(fn=called_nothing_bad)),
             Scenario("bad").interact("bad", bot).check(FnCheck(fn=called_nothing_bad)),
-            Scenario("stream").interact("x", streams).check(Equals(expected_value="ab")),
+            Scenario("stream").interact("x", streams).check(Same(expected_value="ab")),
             Scenario("breaks").interact("x", breaks).check(Equals(expected_value="ab")),
         ])
 
@@ -436,7 +464,7 @@ def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
 
     akit.write("missing/ray.py", "raise ImportError")
     without_ray = {"PYTHONPATH": str(akit.folder / "missing")}
-    assert "pip install '.[ray]'" in akit.refusal("suite.yaml", *on, env=without_ray)
+    assert 'pip install ".[ray]"' in akit.refusal("suite.yaml", *on, env=without_ray)
     assert akit.run("suite.yaml", env=without_ray)["passed"]
 
     # Ray puts the driver's folder first on its workers' path, so that they find this package in place of ours.
@@ -445,3 +473,29 @@ def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
     akit.write("assaykit/core/version.py", "VERSION = '0.0.1'")
     assert "has assaykit 0.0.1; install assaykit" in akit.refusal("suite.yaml", *on)
     assert len(json.loads(akit("history", "--json", status=0).stdout)) == 1
+
+
+def test_a_load_test_is_shared_out_and_adds_up(akit, server, on):
+    replies = itertools.cycle(["hello"] * 9 + ["no"])
+    server.script = lambda call: grade(1) if call.is_judge else time.sleep(0.02) or next(replies)
+    akit.scenario(case(expected=[HELLO, JUDGED]))
+    run = json.loads(akit("stress", "suite.yaml", *on, "-c", 5, "-n", 200, "--sample", 7, "--json", status=1).stdout)
+    assert (run["workers"] > 1, run["requests"], run["counts"]["fail"], len(server.prompts)) == (True, 200, 20, 200)
+    assert (len(run["trials"]), len(server.judge_calls), run["calls"], server.peak <= 7) == (27, 7, 207, True)
+    assert run["cost_usd"] == pytest.approx(207 * COST_OF_A_CALL)
+
+    server.calls.clear()
+    flags = "--rate", 20, "-d", 600, "--budget", 20 * COST_OF_A_CALL
+    run = json.loads(akit("stress", akit.scenario(), *on, *flags, "--json", status=1).stdout)
+    assert (run["stop_reason"], 20 <= len(server.calls) == run["requests"] < 30) == (
+        "the budget of $0.015 is spent",
+        True,
+    )
+
+
+def test_a_load_test_that_lost_a_worker_says_so(akit, server, cluster, on):
+    with akit.start("stress", akit.scenario(), *on, "--rate", 40, "-d", 6, "--json") as process:
+        wait_until(lambda: len(server.calls) > 20, 60)
+        cluster.kill_node()
+        run = json.loads(process.communicate(timeout=120)[0])
+    assert (process.returncode, run["lost_workers"], run["objections"][0][:12]) == (1, 1, "it lost 1 of")

@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 
 from assaykit.checks.combined import leaves
 from assaykit.checks.custom import FnCheck
+from assaykit.core.check import Check
 from assaykit.core.errors import AssayError
 from assaykit.core.model import Model
 from assaykit.core.plan import Plan
@@ -110,7 +111,8 @@ def _shipment(project: Project, models: list[Model], code: list[Any]) -> Any:
         luggage.variables_named(named_in, texts),
         folder,
         imports,
-        _pickled([*models, *code], apps),
+        # Loading `run_alone` loads the SDK, which a check needs for `super().run(trace)`.
+        _pickled([*models, *code, getattr(Check, "run_alone", None) if code else None], apps),
     )
 
 

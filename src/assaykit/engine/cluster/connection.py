@@ -9,9 +9,9 @@ import threading
 from collections.abc import Iterator
 from unittest import mock
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, missing_extra
 
-_PATIENCE_S = 5
+_PATIENCE_S = 3
 # Ray reads these as it is imported or as it connects.
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -32,7 +32,7 @@ def connected(address: str) -> Iterator[None]:
         try:
             import ray
         except ImportError:
-            raise AssayError("a cluster needs an extra: in the checkout, run pip install '.[ray]'") from None
+            raise missing_extra("a cluster", "ray") from None
         if is_ours := bool(_users) or not ray.is_initialized():
             if not _users:
                 _connect(address)
@@ -53,6 +53,9 @@ def _connect(address: str) -> None:
 
     if address != "auto":
         _knock(address)
+    if not ray._private.services.find_node_ids():  # Ray would wait a minute for one
+        join = f"ray start --address {'HOST:PORT' if address == 'auto' else address} --num-cpus 0"
+        raise AssayError(f"this machine is not a node of a Ray cluster; join it with: {join}")
     on_term = signal.getsignal(signal.SIGTERM)
     try:
         # Ray prints what it knows of each worker's death, unmasked, and on standard output.
@@ -64,9 +67,7 @@ def _connect(address: str) -> None:
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
         _ours.close()
-        is_remote = "No node info found" in str(error.__cause__)
-        why = f"this machine is not one of its nodes; join it with: ray start --address {address} --num-cpus 0"
-        raise AssayError(f"cannot use the cluster at {address}: {why if is_remote else error}") from None
+        raise AssayError(f"cannot use the cluster at {address}: {error}") from None
     finally:
         if on_term is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_term)

@@ -1,5 +1,6 @@
 """Templates with `{{placeholders}}` and `${VARIABLES}`. Neither one's value is ever read as a template."""
 
+import operator
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -53,7 +54,7 @@ def data_template(template: Any) -> Callable[[Values], Any]:
     """A placeholder that stands alone keeps its type, and its key is left out while it has no value."""
     if isinstance(template, str):
         alone = PLACEHOLDER.fullmatch(template)
-        return (lambda values: values[alone[1]]) if alone else text_template(template)
+        return operator.itemgetter(alone[1]) if alone else text_template(template)
     if isinstance(template, dict):
         entries = [(key, data_template(item), item is None) for key, item in template.items()]
         return lambda values: {key: item for key, fill, null in entries if (item := fill(values)) is not None or null}
