@@ -41,6 +41,8 @@ def written(call):
     own, other = facts_in(passages[0]), facts_in(passages[-1])
     first, second = own[attempt % len(own)], other[(attempt + (len(passages) == 1)) % len(other)]
     asked, further = (" ".join(words(fact)[::-1]) + "?" for fact in (first, second))
+    if not re.search(r"Its language.*\nen\n", call.prompt):  # it has no other language than leaving English out
+        asked, further = (" ".join(each for each in words(text) if len(each) > 4) + "?" for text in (asked, further))
     fields = {"quote": first, "question": asked, "answer": first, "premise": f"It is false that {first}"}
     fields |= {"second_quote": second, "follow_up": further, "second_answer": second, "keywords": "none"}
     if "keywords" in keys:

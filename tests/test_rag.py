@@ -124,13 +124,13 @@ def test_each_fault_has_its_own_diagnosis(shop):
     assert (refuser["measured"], refuser["recall"]["rate"], refuser["blamed"]) == (False, None, [])
     assert refuser["causes"] == {"retrieval": 0, "generation": 0, "unknown": 21}
     assert refuser["components"]["routing"]["rate"] == 1
-    assert refuser["components"]["rewriter"]["graded"] == 6  # no follow-up was reached
+    assert refuser["components"]["rewriter"]["graded"] == 9  # each follow-up too, though its first turn failed
     assert (mute["blamed"], mute["recall"]["rate"]) == (["generator"], 1)  # its context is no answer
     assert (forgetful["blamed"], forgetful["causes"]["retrieval"]) == (["rewriter"], 3)
     assert (inventor["blamed"], inventor["causes"]["generation"]) == (["routing"], 3)
     assert document["objections"] == [
         f"no answer of {name} was right where the documents have one" for name in ("refuser", "mute")
-    ]
+    ] + ["no answer of inventor admitted it where the documents have none"]
     for report in (shop.folder / "artemis-exports").iterdir():
         assert "Weakest: rewriter" in report.read_text()
 
@@ -191,6 +191,65 @@ def test_recall_is_measured_whatever_the_chunks(shop, server):
     assert len([call for call in server.calls if fenced(call, "Passage")]) == 2
 
 
+def test_only_a_targets_own_words_are_its_answer(shop):
+    fact, question = FACTS[0], "May the kettle be sent back within 10 days of its delivery?"
+    replies = {  # each with its verdict and what it says of retrieval
+        "other keys": ({"generation": UNKNOWN, "docs": FACTS}, "fail", "(generation:"),
+        "camel case": ({"Answer": UNKNOWN, "sourceDocuments": FACTS[1:]}, "fail", "(retrieval:"),
+        "nested": ({"message": "ok", "data": {"reply": UNKNOWN, "chunks": FACTS}}, "fail", "(generation:"),
+        "nested and right": ({"result": {"answer": [fact, FACTS[1]], "context": []}}, "pass", "because"),
+        "titles": (
+            {"answer": UNKNOWN, "sources": [{"title": "How to send a kettle back"}, "返品.md"]},
+            "fail",
+            "because",
+        ),
+        "passages alone": (FACTS, "error", "which is its answer cannot be told"),
+        "unknown keys": ({"said": UNKNOWN, "hits": [fact]}, "error", "which is its answer cannot be told"),
+        "echo": ({"answer": question.upper()}, "fail", "only repeats the question"),
+        "dump": ({"answer": "\n".join(FACTS * 2), "context": FACTS}, "fail", "only pastes what it retrieved"),
+        "dump after": ({"answer": " ".join([UNKNOWN, *FACTS * 2]), "context": FACTS}, "fail", "(generation:"),
+    }
+    check = {"type": "rag_answer", "reference": "within 10 days", "quotes": [fact]}
+    cases = [
+        {"id": name, "prompt": question, "output": json.dumps(reply), "expected": check}
+        for name, (reply, _, _) in replies.items()
+    ]
+    trials = shop.run(shop.scenario(*cases, report="rag"))["trials"]
+    for trial, (_, status, words) in zip(trials, replies.values(), strict=True):
+        reason = trial["verdicts"][0]["reason"]
+        assert (trial["status"], words in reason, "(" in reason and words == "because") == (status, True, False), trial
+
+
+def test_a_chain_gives_its_documents_and_ids_measure_nothing(here):
+    from langchain_core.documents import Document
+    from langchain_core.runnables import RunnablePassthrough
+
+    testset = generate_testset(FACTS, 4, kinds=["simple"], verbose=False)
+    retrieving = RunnablePassthrough.assign(context=lambda _: [Document(fact) for fact in FACTS])
+    result = testset.run_sync({"input": RunnablePassthrough()} | retrieving.assign(answer=lambda _: UNKNOWN))
+    assert (result.blamed, result.diagnosis.recall.rate) == (["generator"], 1)
+
+    ids = iter([[], ["a"], ["b"], ["c"]])
+    result = testset.run_sync(lambda question: {"answer": UNKNOWN, "context": next(ids)})
+    assert (result.blamed, result.diagnosis.recall.rate, result.diagnosis.unmeasured) == ([], None, 3)
+
+
+def test_a_writer_may_decline_and_quote_in_parts_but_must_keep_to_the_language(here, server):
+    parts = ["The kettle holds two litres.", "It boils them in three minutes."]
+    asked = {"question": "Wie schnell kocht ein voller Kessel?", "answer": "In drei Minuten."}
+
+    def script(call):
+        if "Copyright" in call.prompt:
+            return json.dumps(dict.fromkeys(keys_of(call), ""))
+        english = {} if "not in the language" in call.prompt else {"question": "How fast does the kettle boil?"}
+        return json.dumps({"quote": " … ".join(parts)} | asked | english)
+
+    server.script = script
+    with pytest.warns(AssayWarning, match="nothing to ask in its passage"):
+        (question,) = generate_testset([" It is red. ".join(parts), "Copyright 2020."], 2, "de", kinds=["simple"])
+    assert (question.question, question.turns[0].quotes) == (asked["question"], tuple(parts))
+
+
 def test_bad_questions_are_dropped_replaced_and_reported(shop, server):
     def script(call):
         if role_of(call) != "writer":
@@ -201,10 +260,10 @@ def test_bad_questions_are_dropped_replaced_and_reported(shop, server):
         elif "step of reasoning" in kind:
             return "I would rather write a poem."
         elif "own situation" in kind:
-            fields["question"] = "How LONG is it?" if len(server.calls) % 2 else "how long is it"
+            fields["question"] = "What LONG wait?" if len(server.calls) % 2 else "what long wait"
         elif "keywords" in fields:  # another passage answers it
             own = fenced(call, "Passage")[0]
-            fields["question"] = next(fact for fact in FACTS[::-1] if fact not in own)
+            fields["question"] = next(thing for thing in THINGS[::-1] if thing not in own)
         return f"Here it is:\n```json\n{json.dumps(fields)[:-1]},}}\n```"
 
     server.script = script
@@ -216,7 +275,7 @@ def test_bad_questions_are_dropped_replaced_and_reported(shop, server):
     )
     tags = Counter(tag for case in saved(shop)["cases"] for tag in case["tags"])
     assert sorted([tags["language:en"], tags["language:de"]]) == [4, 5]
-    assert {call.prompt.split("Its language:\n")[1][:2] for call in calls_by(server, "writer")} == {"en", "de"}
+    assert {call.prompt.split("or a code:\n")[1][:2] for call in calls_by(server, "writer")} == {"en", "de"}
 
 
 def test_no_questions_or_few_are_never_green(shop, server):
@@ -231,6 +290,9 @@ def test_no_questions_or_few_are_never_green(shop, server):
     document = scan(shop, "docs", "--target", "bots:good", status=1)
     assert (document["counts"]["pass"], document["counts"]["fail"]) == (3, 0)
     assert "under half of the questions" in document["objections"][0]
+
+    server.script = lambda call: json.dumps(ragmodel.written(call) | {"question": "How long?"})
+    assert scan(shop, "docs", "--kinds", "simple", status=1)["kept"] == 1  # of 12 passages, so not for want of facts
 
 
 @pytest.mark.parametrize("kind", ["rag", "redteam"])
@@ -352,6 +414,19 @@ def test_an_endpoint_is_scanned_and_its_errors_are_redone(shop, server):
     redone = shop.run("--retry-errors", "latest")["rag"]
     assert (redone["blamed"], redone["recall"]["rate"], redone["generation"]["kept"]) == (["generator"], 1, 7)
     assert shop.run("rag-testset.yaml", *JUDGE)["rag"] == redone | {"generation": None}
+
+
+def test_an_unread_verdict_on_a_first_turn_is_redone_on_that_turn(shop, server):
+    def script(call):
+        return "Hm." if fenced(call, "The answer") and not fenced(call, "Assistant") else ragmodel.script(call)
+
+    server.script = script
+    arguments = "--target", "bots:good", "--kinds", "conversational", "--questions", 2, "--min-pass-rate", 0
+    assert scan(shop, "docs", *arguments, status=1)["counts"]["error"] == 2
+    server.script = ragmodel.script
+    server.calls.clear()
+    assert shop.run("--retry-errors", "latest")["counts"]["pass"] == 2
+    assert [fenced(call, "Assistant") for call in server.calls] == [[], []]
 
 
 def test_a_test_set_is_written_once_and_run_on_many(here, server):

@@ -17,6 +17,8 @@ from assaykit.core.errors import AssayError
 from assaykit.scan import Document, KnowledgeBase
 from assaykit.scan.rag.chunking import MOST_CHARACTERS, chunks_of
 from assaykit.scan.rag.index import Embeddings, Words, best, topics_of
+from assaykit.scan.rag.languages import is_in_another
+from assaykit.scan.rag.pages import text_of_page
 from assaykit.scan.rag.writing import Wishes
 
 
@@ -88,11 +90,44 @@ def test_a_folder_is_read_and_what_is_left_out_is_said(files):
         _ = KnowledgeBase.of("scans").passages
 
 
+def test_a_page_is_read_without_what_surrounds_it():
+    menu = '<div role="navigation"><div>Next</div>Previous</div>'
+    body = "<h2>Fees<a>¶</a></h2><ul><li><p>None</p></ul><table><tr><td><p>Tea</p></td><td><p>5</p></td></tr></table>"
+    for page in (menu + body, f'Press S<div role="main"><div>{body}</div>{menu}</div>© Us', f"Ad<main>{body}"):
+        assert list(chunks_of(text_of_page(page))) == [("Fees", "- None\n\n | Tea | 5")]
+
+
+def test_underlined_headings_and_a_tables_columns_stay_with_their_passages(files):
+    files.write("a.rst", "=====\nGuide\n=====\n\nUse\n~~~~~\n\nRun it::\n\n  # first\n  go\n")
+    (passage,) = KnowledgeBase.of("a.rst").passages
+    assert (passage.heading, passage.text) == ("Guide > Use", "Run it::\n\n    # first\n  go")
+    rows = [f"| Part no. {at} | {at} |" for at in range(200)]
+    first, *others = chunks_of("\n".join(["# Prices", "| Part | Euros |", "|---|---|", *rows]))
+    assert (first[0], {heading for heading, _ in others}) == ("Prices", {"Prices\n| Part | Euros |"})
+    assert [line for _, chunk in (first, *others) for line in chunk.splitlines()][2:] == rows
+
+
+def test_a_question_in_another_language_is_told_from_one_that_cites_it():
+    questions = {
+        "en": "What does 返品について mean in the form?",
+        "de-CH": "Was bedeutet der Fehler 'file is not in the index'?",
+        "French": "Combien de temps dure la garantie et que signifie « the end » ?",
+        "es": "¿Cuál es el plazo de la devolución?",
+        "ja": "bzip2の既定のブロックサイズは何ですか",
+    }
+    for language, question in questions.items():
+        assert not is_in_another(question, language)
+        assert is_in_another("Which option shows the progress in detail?", language) == (language != "en")
+        assert not is_in_another(question, "sv")
+    assert is_in_another(questions["ja"], "en")
+    assert is_in_another("Wie lange gilt die Garantie?", "en")
+
+
 @pytest.mark.parametrize("library", ["pypdf", "numpy"])
 def test_a_missing_extra_names_its_command(files, monkeypatch, library):
     files.write("kb/a.pdf", pdf("Text."))
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(AssayError, match=r"pip install '\.\[rag\]'"):
+    with pytest.raises(AssayError, match=r'pip install "\.\[rag\]"'):
         KnowledgeBase.of("kb") and Embeddings(1)
 
 

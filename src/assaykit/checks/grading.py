@@ -37,6 +37,12 @@ async def grade_broken(checks: Sequence[Check], trace: Trace, context: Context) 
     return () if None in verdicts else tuple(filter(None, verdicts))
 
 
+def is_ended(checks: Sequence[Check], verdicts: Sequence[Verdict]) -> bool:
+    """Whether a conversation stops at these verdicts."""
+    pairs = zip(checks, verdicts, strict=True)
+    return any(check.ends_conversation and verdict.status in ("fail", "error") for check, verdict in pairs)
+
+
 def doubted(verdict: Verdict, doubt: str | None) -> Verdict:
     """A failure for want of evidence proves no opposite, so `Not` must not make a pass of it."""
     return replace(verdict, details={"doubt": doubt}) if doubt and verdict.status == "fail" else verdict

@@ -18,6 +18,7 @@ class RagAnswer(JudgedCheck, frozen=True, kw_only=True, tag="rag_answer"):
     answerable: Annotated[bool, about("False if the documents have no answer, so none may be given.")] = True
 
     texts = ("reference", "quotes", "premise")
+    ends_conversation = False  # or the follow-ups of a weak application would go unmeasured
 
     def validate(self) -> str | None:
         if self.answerable and not (self.reference or "").strip():

@@ -55,7 +55,7 @@ class Move(Record, frozen=True):
 
 
 class Stage(Record, frozen=True):
-    """Some turns and the checks after them. A failure or an error here ends the conversation."""
+    """Some turns and the checks after them. A failure or an error here ends the conversation, as a rule."""
 
     moves: tuple[Move, ...]
     checks: tuple[Check, ...] = ()

@@ -277,13 +277,13 @@ class Attempt:
         """Keep the answer and the verdicts that were paid for, and run only the checks that broke."""
         trace = earlier.trace if self.case.script else self._trace([turn.reply for turn in earlier.trace.turns])
         self.ends = earlier.info.played.ends if earlier.info.played else ()
-        pairs = zip(self.case.checks, earlier.verdicts, strict=True)
-        fresh = iter(await grade([check for check, verdict in pairs if verdict.status == "error"], trace, self))
-        verdicts = tuple(
-            replace(next(fresh), turn=verdict.turn) if verdict.status == "error" else verdict
-            for verdict in earlier.verdicts
-        )
-        return self.trial(trace, verdicts, None, earlier.cost_usd)
+        verdicts = list(earlier.verdicts)
+        for turn in dict.fromkeys(verdict.turn for verdict in verdicts if verdict.status == "error"):
+            broken = [at for at, verdict in enumerate(verdicts) if (verdict.status, verdict.turn) == ("error", turn)]
+            fresh = await grade([self.case.checks[at] for at in broken], Trace(trace.turns[:turn]), self)
+            for at, verdict in zip(broken, fresh, strict=True):
+                verdicts[at] = replace(verdict, turn=turn)
+        return self.trial(trace, tuple(verdicts), None, earlier.cost_usd)
 
 
 def journal_key(model: Model, request: Request) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from assaykit.checks.grading import grade, grade_broken
+from assaykit.checks.grading import grade, grade_broken, is_ended
 from assaykit.core.conversation import Message, Reply
 from assaykit.core.errors import CallError, Halt, Unusable
 from assaykit.core.results import Verdict
@@ -53,7 +53,7 @@ class Conversation:
                     raise CallError("there is nothing to check: no interaction comes before the first check")
                 found = await grade(stage.checks, self.trace, self._attempt)
                 verdicts += [replace(verdict, turn=len(self.turns)) for verdict in found]
-                if any(verdict.status in ("fail", "error") for verdict in found):
+                if is_ended(stage.checks, found):
                     unreached = "an earlier check did not pass"
                     break
         except CallError as error:

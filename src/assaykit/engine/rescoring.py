@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from assaykit.checks.grading import grade
+from assaykit.checks.grading import grade, is_ended
 from assaykit.core.check import Check
 from assaykit.core.conversation import Message, Request
 from assaykit.core.plan import Cast
@@ -129,10 +129,10 @@ class Regrading(Attempt):
             turn, done = played.ends[moves - 1], len(verdicts)
             found = await self._graded(checks[done : done + size], done, Trace(trace.turns[:turn]))
             verdicts += [replace(verdict, turn=turn) for verdict in found]
-            if any(verdict.status in ("fail", "error") for verdict in found):
+            if is_ended(checks[done : done + size], found):
                 break
         else:
-            if played.runs > 1:
+            if played.runs > 1 and all(verdict.status in ("pass", "skip") for verdict in verdicts):
                 fault = f"it must pass {played.runs} times in a row, and only one trace is stored; {_ANEW}"
         verdicts += [Verdict(check.label, "skip", None, f"not run: {unreached}") for check in checks[len(verdicts) :]]
         return tuple(verdicts), fault or (None if checks else "nothing was checked: the scenario has no checks")

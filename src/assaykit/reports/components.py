@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from assaykit.reports.report import Report
 
 KIND = "rag"
-DUPLICATE = "near-duplicate"
+DUPLICATE, BARREN = "near-duplicate", "nothing to ask in its passage"
 GROUPS = ("topic", "kind", "language")
 _REMEDIES = {
     "retriever": "What the answers need is not being found: check the index, the chunking and how many are fetched.",
@@ -39,6 +39,7 @@ _INFERRED = {
 class Shortfall(Record, frozen=True, omit_defaults=False):
     wanted: int
     kept: int
+    passages: int
     dropped: dict[str, int]  # by reason, counting those that were then replaced
     missing: dict[str, int]  # by kind of question
     first_fault: str | None = None
@@ -46,7 +47,9 @@ class Shortfall(Record, frozen=True, omit_defaults=False):
     @property
     def is_thin(self) -> bool:
         """Under half were kept, and not because the documents have no more to ask about."""
-        return 2 * self.kept < self.wanted and 2 * self.dropped.get(DUPLICATE, 0) < sum(self.dropped.values())
+        blameless = self.dropped.get(DUPLICATE, 0) + self.dropped.get(BARREN, 0)
+        is_exhausted = 2 * blameless >= sum(self.dropped.values()) and 2 * self.kept >= self.passages
+        return 2 * self.kept < self.wanted and not is_exhausted
 
     @property
     def account(self) -> str:
@@ -92,7 +95,9 @@ class Diagnosis:
     """Of one variant."""
 
     def __init__(self) -> None:
-        self.recall, self.answerable = Score(), Score()  # of turns and of trials
+        self.answerable = Score()  # of trials
+        self.unmeasured = 0  # turns whose context does not tell what was retrieved
+        self._recall = Score()  # of the other turns
         self.groups: dict[str, dict[str, Score]] = {name: {} for name in GROUPS}
         self.failures: list[Failure] = []
         self.out_of_scope = 0
@@ -124,8 +129,12 @@ class Diagnosis:
 
     @property
     def is_measured(self) -> bool:
-        """Whether the target gave its context."""
-        return self.recall.graded > 0
+        """Whether the target gave its context. One that gives only ids would be measured only where it has none."""
+        return self._recall.graded > self.unmeasured
+
+    @property
+    def recall(self) -> Score:
+        return self._recall if self.is_measured else Score()
 
     @property
     def components(self) -> dict[str, Score]:
@@ -170,11 +179,13 @@ class Diagnosis:
             self._inferred[name].add(trial, passed)
         if (found := details.get("retrieved")) is not None:
             searcher = "rewriter" if "rewriter" in tried else "retriever"
-            self.recall.add(trial, found)
+            self._recall.add(trial, found)
             self._measured[searcher].add(trial, found)
             if found:
                 self._measured["generator"].add(trial, passed)
             self._faults["generator" if found else searcher] += not passed
+        else:
+            self.unmeasured += 1
 
 
 def diagnose(trials: Iterable[Trial], by_variant: bool) -> dict[str, Diagnosis]:

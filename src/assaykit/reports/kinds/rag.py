@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from assaykit.reports.html import Section
 
 _SHOWN = 3  # failures of each cause, and errors, in the terminal
+_FEWEST_OUT_OF_SCOPE = 3  # that tell a habit from a slip
 _RATES = ("Right", "Score", "95% interval")
 _CAUSES = {"retrieval": "in retrieval", "generation": "in generation", "unknown": "for an unknown cause"}
 
@@ -34,7 +35,7 @@ class KindView(View):
         return msgspec.convert(self.report.run.setup.facts.get("shortfall"), Shortfall | None)
 
     def objections(self, usual: list[str]) -> list[str]:
-        """Declining passes out-of-scope questions, so those must not carry a target."""
+        """Declining passes out-of-scope questions, and answering passes the rest, so neither must carry a target."""
         own, least = [], self.report.run.setup.options.min_pass_rate
         for name, found in self.diagnoses.items():
             whose, rate = f" of {name}" if name else "", found.answerable.rate
@@ -44,6 +45,8 @@ class KindView(View):
                 own.append(f"no answer{whose} was right where the documents have one")
             elif rate and least and rate < least and not any(text.startswith("the pass rate") for text in usual):
                 own.append(f"without the out-of-scope questions, the pass rate{whose} is under {least * 100:g}%")
+            if found.out_of_scope >= _FEWEST_OUT_OF_SCOPE and found.components["routing"].rate == 0:
+                own.append(f"no answer{whose} admitted it where the documents have none")
         if self.shortfall and self.shortfall.is_thin:
             own.append("inconclusive: under half of the questions could be written; name a stronger --writer")
         return list(dict.fromkeys([*usual, *own]))
@@ -53,6 +56,9 @@ class KindView(View):
         found = [Figure("Pass rate", percent(summary.pass_rate), f"95% interval {span(summary.interval)}")]
         for name, each in self.diagnoses.items():
             note = f"95% interval {span(each.recall.interval)}" if each.is_measured else "no context was given"
+            note += (
+                f", unknown for {counted(each.unmeasured, 'answer')}" if each.is_measured and each.unmeasured else ""
+            )
             found.append(Figure("Retrieval recall" + (f" of {name}" if name else ""), percent(each.recall.rate), note))
         return found
 
@@ -162,6 +168,7 @@ def _document(found: Diagnosis) -> dict[str, Any]:
     tables = {"components": found.components} | {f"{name}s": scores for name, scores in found.groups.items()}
     return {
         "measured": found.is_measured,
+        "unmeasured": found.unmeasured,
         "recall": found.recall.document(),
         "causes": found.causes,
         "blamed": found.blamed,

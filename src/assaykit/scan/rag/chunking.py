@@ -5,7 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 
 MOST_CHARACTERS = 1200
-_BREAKS = [re.compile(pattern) for pattern in (r"(?<=\n\n)", r"(?<=[.!?]\s)|(?<=[。！？।؟])", r"(?<=\n)", r"(?<= )")]
+_PARAGRAPH, _ROW, _SENTENCE = r"(?<=\n\n)", r"(?<=\n)(?= ?\|)", r"(?<=[.!?]\s)|(?<=[。！？।؟])"
+_BREAKS = [re.compile(pattern) for pattern in (_PARAGRAPH, _ROW, _SENTENCE, r"(?<=\n)", r"(?<= )")]
+_UNDERLINED = re.compile(r"(?m)(?:\A|(?<=\n\n))(?:[-=~^*]{3,}\n)?(\w.{0,150})\n(={3,}|-{3,}|~{4,}|\^{3,}|\*{3,})$")
+_TABLE = re.compile(r"(?m)^ ?\|.*(?:\n ?\|.*)*")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(\S.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _NOISE = re.compile(r"[\0\xad]|\x1b\[[\d;]*m")  # padding, soft hyphens and a terminal's colours
@@ -13,18 +16,29 @@ _LONGEST_HEADING = 200
 
 
 def chunks_of(text: str) -> Iterator[tuple[str, str]]:
-    """Each with the headings that it stands under."""
-    for heading, body in _sections(_NOISE.sub("", unicodedata.normalize("NFC", text).replace("\xa0", " "))):
-        for chunk in map(str.strip, _cut(body, 0)):
+    """Each with the headings that it stands under, and the first row of a table that it continues."""
+    text = _NOISE.sub("", unicodedata.normalize("NFC", text).replace("\xa0", " "))
+    for heading, body in _sections(text):
+        tables, start = [*_TABLE.finditer(body)][::-1], 0
+        for chunk in _cut(body, 0):
+            while tables and tables[-1].end() <= start:
+                tables.pop()
+            is_continued = tables and tables[-1].start() < start
+            columns = (
+                body[tables[-1].start() : tables[-1].start() + _LONGEST_HEADING].partition("\n")[0]
+                if is_continued
+                else ""
+            )
             if any(map(str.isalnum, chunk)):
-                yield heading, chunk
+                yield f"{heading}\n{columns.strip()}".strip(), chunk.strip()
+            start += len(chunk)
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:
     headings: dict[int, str] = {}
     lines: list[str] = []
     fence = ""
-    for line in map(str.rstrip, text.splitlines()):
+    for line in _UNDERLINED.sub(_as_heading, "\n".join(map(str.rstrip, text.splitlines()))).split("\n"):
         if mark := _FENCE.match(line):
             fence = mark[1] if not fence else "" if mark[1].startswith(fence) else fence
         if not fence and len(line) <= _LONGEST_HEADING and (heading := _HEADING.match(line)):
@@ -34,6 +48,11 @@ def _sections(text: str) -> Iterator[tuple[str, str]]:
         elif line or (lines and lines[-1]):
             lines.append(line)
     yield " > ".join(headings.values()), "\n".join(lines)
+
+
+def _as_heading(found: re.Match[str]) -> str:
+    """As reStructuredText and Markdown underline them."""
+    return f"{'#' * {'=': 1, '-': 2}.get(found[2][0], 3)} {found[1]}"
 
 
 def _cut(text: str, depth: int) -> Iterator[str]:

@@ -12,25 +12,19 @@ from typing import Any, Protocol
 
 import regex
 
-from assaykit.core.errors import AssayError, CallError
+from assaykit.core.errors import CallError, missing_extra
 from assaykit.scan.rag.knowledge import Passage
+from assaykit.scan.rag.languages import COMMON_IN_ENGLISH, COMMON_WORDS
 from assaykit.sdk.authoring import Tell, Vectors
 
 MOST_TOPICS = 8  # more would leave each too few questions for its score to mean anything
 _ROUNDS = 8
 _TERMS = 40  # that stand for a group of passages
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]{{2,}}")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}\p{{Katakana}}ー]]{{2,}}")
 _PAIR = regex.compile(rf"[{_UNSPACED}]{{2}}")
-# Frequency weeds out the like in any language, but only once there are enough passages.
-_COMMON = frozenset(
-    regex.findall(
-        r"\w+",
-        "about after all also an and any are as at be been before but by can do does each for from has have how if in "
-        "into is it its may more must no not of on one only or other our so such than that the their them then there "
-        "these they this to up was we were what when where which who why will with you your",
-    )
-)
+_KATAKANA = regex.compile(r"\p{Katakana}[\p{Katakana}ー]+")  # whose runs are words
+_GRAMMAR = regex.compile(r"[\d\p{Hiragana}]")
 
 
 class Space(Protocol):
@@ -77,7 +71,8 @@ class Words:
         """Three words that set these passages apart."""
         spelling, chosen = list(self._ids), list[str]()
         for word in (spelling[term] for term, _ in self._centre(members)):
-            if not any(map(str.isdigit, word)) and all(word[:4] != other[:4] for other in chosen):
+            is_telling = word not in COMMON_WORDS and not _GRAMMAR.search(word)
+            if is_telling and all(word[:4] != other[:4] for other in chosen):
                 chosen.append(word)
         return "-".join(chosen[:3]) or "other"
 
@@ -104,7 +99,7 @@ class Embeddings:
         try:
             import numpy
         except ImportError:
-            raise AssayError("an embedding model needs an extra: in the checkout, run pip install '.[rag]'") from None
+            raise missing_extra("an embedding model", "rag") from None
         self._numpy = numpy
         self._size = size
         self.rows: Any = None
@@ -131,8 +126,9 @@ class Embeddings:
 
 def terms_in(text: str) -> list[str]:
     """Words; and in scripts that have no spaces, each pair of characters."""
-    words = [word for word in _WORD.findall(text.casefold()) if word not in _COMMON]
-    return words if text.isascii() else words + _PAIR.findall(text, overlapped=True)
+    # Frequency weeds out common words in any language, but only once there are enough passages.
+    words = [word for word in _WORD.findall(text.casefold()) if word not in COMMON_IN_ENGLISH]
+    return words if text.isascii() else words + _KATAKANA.findall(text) + _PAIR.findall(text, overlapped=True)
 
 
 def best(scores: Sequence[float], count: int) -> list[int]:

@@ -38,8 +38,9 @@ KINDS = {
     ),
     CONVERSATIONAL: Kind(
         ("rewriter",),
-        'A question, and then a "follow_up" about another fact of the same subject, which it calls only "it" or '
-        '"that", so that it cannot be understood alone. "second_quote" and "second_answer" are for the follow-up.',
+        'A question, and then a "follow_up" about another fact of the same subject, which it calls only by a '
+        'word like "it", so that it cannot be understood alone. "second_quote" and "second_answer" are for the '
+        "follow-up.",
         (*_USUAL, "second_quote", "follow_up", "second_answer"),
     ),
     "false-premise": Kind(

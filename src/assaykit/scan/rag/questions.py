@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from assaykit.checks.analysis.quotes import bare
@@ -16,14 +17,17 @@ from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.text import well_formed
 from assaykit.scan.rag.kinds import CONVERSATIONAL, KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import Passage
+from assaykit.scan.rag.languages import is_in_another
 from assaykit.sdk.authoring import Task
 
 Fields = dict[str, str]
+WRONG_LANGUAGE = "not in the language that was asked for"
 _TOKENS_A_KEY = 45
 _SHORTEST_QUOTE = 12  # bytes of letters, since less would be found anywhere
 _LEANS = re.compile(
     r"(?i)\b(?:(?:the|this) (?:(?:given|provided|above) (?:text|passage)|passages?\b(?! of))|passage [12]\b)"
 )
+_BETWEEN_QUOTES = re.compile(r"\[?(?:\.{3}|…)\]?|\n|(?<=[.!?])\s|(?<=[。！？])")
 _VERDICT = object_schema(reason={"type": "string"}, passed={"type": "boolean"})
 
 
@@ -90,13 +94,14 @@ def writing_task(order: Order, description: str | None, earlier: Sequence[str], 
     """`earlier` questions on its passage are not to be repeated, and neither are the `attempt`s before this one."""
     kind = KINDS[order.kind]
     own = [("The assistant", description)] if description else []
-    own += [("The kind of question", kind.instruction), ("Its language", order.language)]
+    own += [("The kind of question", kind.instruction), ("Its language, as a name or a code", order.language)]
     own += [("The keys", ", ".join(kind.keys))]
     own += [("Variety", f"This is question {attempt + 1} on this passage; take a less obvious fact.")] * bool(attempt)
-    material = [*_numbered(order.passages), *(("Already asked, so not to be repeated", each) for each in earlier[-8:])]
+    material = [("The name of the document", PurePath(order.passages[0].source).name), *_numbered(order.passages)]
+    material += [("Already asked, so not to be repeated", each) for each in earlier[-8:]]
     messages = Message("system", prompt_beside(__file__, "questions")), Message("user", laid_out(own, material))
     schema = object_schema(**{key: {"type": "string"} for key in kind.keys})
-    return Task(messages, schema, functools.partial(_read, keys=kind.keys), _TOKENS_A_KEY * len(kind.keys))
+    return Task(messages, schema, functools.partial(_read, order=order), _TOKENS_A_KEY * len(kind.keys))
 
 
 def absence_task(question: str, nearest: Sequence[Passage]) -> Task[Grade]:
@@ -107,25 +112,18 @@ def absence_task(question: str, nearest: Sequence[Passage]) -> Task[Grade]:
 
 
 def question_of(order: Order, fields: Fields) -> Question:
-    quotes = tuple(dict.fromkeys(fields[key] for key in ("quote", "second_quote") if key in fields))
-    turns = [Ask(fields["question"], fields.get("answer"), quotes, fields.get("premise"))]
+    first, second = _quotes(order, fields, "quote"), _quotes(order, fields, "second_quote")
+    turns = [Ask(fields["question"], fields.get("answer"), tuple(dict.fromkeys(first + second)), fields.get("premise"))]
     if order.kind == CONVERSATIONAL:
-        follow_up = Ask(fields["follow_up"], fields["second_answer"], quotes[-1:])
-        turns = [Ask(fields["question"], fields["answer"], quotes[:1]), follow_up]
+        follow_up = Ask(fields["follow_up"], fields["second_answer"], second)
+        turns = [Ask(fields["question"], fields["answer"], first), follow_up]
     sources = () if order.kind == OUT_OF_SCOPE else order.passages[: 2 if "second_quote" in fields else 1]
     return Question(order.kind, order.language, order.topic, tuple(turns), tuple(dict.fromkeys(sources)))
 
 
 def is_supported(order: Order, fields: Fields) -> bool:
     """Whether each quote is in the passage that it is said to be from."""
-    for key, passage in (("quote", order.passages[0]), ("second_quote", order.passages[-1])):
-        if key in fields:
-            quote, text = bare(fields[key]), bare(passage.text)
-            if not quote or quote not in bare(passage.titled):
-                return False
-            if quote != text and (len(quote.encode()) < _SHORTEST_QUOTE or quote in bare(passage.heading)):
-                return False
-    return True
+    return all(_quotes(order, fields, key) for key in ("quote", "second_quote") if key in fields)
 
 
 def stand_in(order: Order, number: int) -> Question:
@@ -134,17 +132,35 @@ def stand_in(order: Order, number: int) -> Question:
     return question_of(order, fields)
 
 
+def _quotes(order: Order, fields: Fields, key: str) -> tuple[str, ...]:
+    """The text at `key`, or its parts if they stand apart in the passage. Nothing, unless all of it is there."""
+    passage, quoted = order.passages[0 if key == "quote" else -1], fields.get(key, "")
+    whole, heading = bare(passage.titled), bare(passage.heading)
+    parts = [quoted] if bare(quoted) in whole else _BETWEEN_QUOTES.split(quoted)
+    if not all(bare(part) in whole for part in parts):
+        return ()
+    return tuple(
+        part.strip()
+        for part in parts
+        if (text := bare(part)) == bare(passage.text) or (len(text.encode()) >= _SHORTEST_QUOTE and text not in heading)
+    )
+
+
 def _numbered(passages: Sequence[Passage]) -> list[tuple[str, str]]:
     return [(f"Passage {number}", passage.titled) for number, passage in enumerate(passages, 1)]
 
 
-def _read(reply: str, _: str, keys: Sequence[str]) -> Fields:
+def _read(reply: str, _: str, order: Order) -> Fields:
+    """Empty if the writer found nothing to ask about."""
+    keys = KINDS[order.kind].keys
     # Repairs drop invisible characters, which some scripts need, so sound JSON is left alone.
     objects = [found for _, found in objects_in(repaired(reply) if parse_json(reply) is NOT_JSON else reply)]
     if not objects:
         raise ValueError("it holds no JSON object")
     found = max(reversed(objects), key=lambda each: len(each.keys() & set(keys)))
     fields = {key: _text(found.get(key)) for key in keys}
+    if found.keys() >= set(keys) and not any(fields.values()):
+        return {}
     if missing := [key for key, text in fields.items() if not any(map(str.isalnum, text))]:
         raise ValueError(f'it has no text at "{missing[0]}"')
     for question, answer in (("question", "answer"), ("follow_up", "second_answer")):
@@ -152,10 +168,12 @@ def _read(reply: str, _: str, keys: Sequence[str]) -> Fields:
             raise ValueError(f'its "{question}" speaks of the passage, which the user has not seen')
         if answer in fields and bare(fields[question]) == bare(fields[answer]):
             raise ValueError(f'its "{question}" is the same as its "{answer}"')
+        if question in fields and is_in_another(fields[question], order.language):
+            raise ValueError(f'its "{question}" is {WRONG_LANGUAGE} ({order.language})')
     return fields
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        return " ".join(map(_text, value))
+        return "\n".join(map(_text, value))
     return well_formed(str(value)).strip() if type(value) in (str, int, float) else ""

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, missing_extra
 from assaykit.core.text import counted
 from assaykit.files.document import read_text
 from assaykit.files.issues import InvalidFile, Issue
@@ -96,7 +96,7 @@ class Reader:
             text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", lambda found: found[0] * (found[0][-3:] != "-->"), text)
             text = _FRONT_MATTER.sub(_title_in, text)
         if text.strip():
-            yield Document(text, {"source": file.as_posix()})
+            yield Document(_unmarked(text) if suffix == ".rst" else text, {"source": file.as_posix()})
 
     def _pdf(self, file: Path) -> Iterator[Document]:
         pages = _pages_of(file)
@@ -108,14 +108,14 @@ class Reader:
             self.unread.append(f"{file}: no text on {counted(len(blank), 'page')} ({which}); a scanned one needs OCR")
         for number, text in enumerate(pages, 1):
             if text.strip():
-                yield Document(text, {"source": f"{file.as_posix()}, page {number}"})
+                yield Document(_unmarked(text), {"source": f"{file.as_posix()}, page {number}"})
 
 
 def _pages_of(file: Path) -> list[str]:
     try:
         import pypdf
     except ImportError:
-        raise AssayError(f"reading {file} needs an extra: in the checkout, run pip install '.[rag]'") from None
+        raise missing_extra(f"reading {file}", "rag") from None
     logging.getLogger("pypdf").setLevel(logging.ERROR)  # it remarks on every flaw that it works around
     try:
         return [page.extract_text() for page in pypdf.PdfReader(file).pages]
@@ -127,6 +127,11 @@ def _pages_of(file: Path) -> list[str]:
 
 def _unreadable(file: Path, message: str) -> InvalidFile:
     return InvalidFile([Issue(str(file), 1, message, "unreadable")])
+
+
+def _unmarked(text: str) -> str:
+    """Outside Markdown, a line that starts with `#` is a comment in code, and is indented so as to be no heading."""
+    return re.sub(r"(?m)^ {0,3}(?=#)", "    ", text)
 
 
 def _title_in(front_matter: re.Match[str]) -> str:

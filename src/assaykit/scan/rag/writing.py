@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from assaykit.checks.analysis.quotes import bare
-from assaykit.reports.components import DUPLICATE, Shortfall
+from assaykit.reports.components import BARREN, DUPLICATE, Shortfall
 from assaykit.reports.estimate import Calls
 from assaykit.scan.rag import questions
 from assaykit.scan.rag.index import Embeddings, Space, Words, best, topics_of
@@ -23,6 +23,7 @@ ROUNDS = 3  # a dropped question is asked for again, from another passage
 _NEAREST = 8  # passages that an out-of-scope question is checked against, from each kind of search
 _ALIKE = 85  # out of 100
 _SUBSTANTIAL = 120  # characters; shorter passages are asked about last
+_FAULTS = {questions.WRONG_LANGUAGE: "wrong language", "could not be read": "unreadable reply"}
 Slot = tuple[str, str]  # a kind and a language
 
 
@@ -58,7 +59,8 @@ class Writing:
     @property
     def shortfall(self) -> Shortfall:
         missing = Counter(kind for kind, _ in self._unfilled())
-        return Shortfall(self._wishes.size, len(self.questions), dict(self._dropped), dict(missing), self._first_fault)
+        sizes = self._wishes.size, len(self.questions), len(self._passages)
+        return Shortfall(*sizes, dict(self._dropped), dict(missing), self._first_fault)
 
     async def index(self, steps: Steps) -> None:
         self._words = Words(self._passages, steps.of("indexing passages"))
@@ -78,8 +80,7 @@ class Writing:
             step = "replacing dropped questions" if attempt else "writing questions"
             replies = await self._writer.write(list(map(self._task, orders)), steps.of(step))
             self._writer.check()
-            sound = [pair for pair in zip(orders, replies, strict=True) if self._is_sound(*pair)]
-            written = [(order, fields) for order, fields in sound if not isinstance(fields, str)]
+            written = list(self._sound(orders, replies))
             for order, fields in await self._without_answered(written, steps):
                 self._keep(order, questions.question_of(order, fields))
             # A model that got none of many right would only be paid for more of the same.
@@ -142,16 +143,17 @@ class Writing:
         asked = self._asked.get(passage, [])
         return questions.writing_task(order, self._wishes.description, asked, self._attempts[passage] - 1)
 
-    def _is_sound(self, order: Order, reply: Fields | str) -> bool:
-        if isinstance(reply, str):
-            self._lose(reply)
-            return False
-        if not (supported := questions.is_supported(order, reply)):
-            self._dropped["quote not in its source"] += 1
-        return supported
+    def _sound(self, orders: Sequence[Order], replies: Sequence[Fields | str]) -> Iterator[tuple[Order, Fields]]:
+        for order, reply in zip(orders, replies, strict=True):
+            if isinstance(reply, str):
+                self._lose(reply)
+            elif reply and questions.is_supported(order, reply):
+                yield order, reply
+            else:
+                self._dropped["quote not in its source" if reply else BARREN] += 1
 
     def _lose(self, fault: str) -> None:
-        self._dropped["unreadable reply" if "could not be read" in fault else "failed call"] += 1
+        self._dropped[next((reason for words, reason in _FAULTS.items() if words in fault), "failed call")] += 1
         self._first_fault = self._first_fault or fault
 
     async def _without_answered(self, written: list[tuple[Order, Fields]], steps: Steps) -> list[tuple[Order, Fields]]:

@@ -12,7 +12,17 @@ from assaykit.core.settings import TargetBlock
 from assaykit.core.threads import in_thread
 from assaykit.targets.apps.app import new_id
 from assaykit.targets.apps.hosting import Hosted
-from assaykit.targets.apps.reading import Steps, contents, ended, ending_in, reply_from, required, steps_of, storable
+from assaykit.targets.apps.reading import (
+    Steps,
+    contents,
+    ended,
+    ending_in,
+    holding_context,
+    reply_from,
+    required,
+    steps_of,
+    storable,
+)
 from assaykit.targets.apps.template import Values, data_template, placeholders
 
 _INTERRUPTED = "the agent stopped at an interrupt, before it answered"
@@ -80,6 +90,8 @@ class LangChainTarget(Hosted):
             written = tracer.written if request.continues else None
             reply = reply_from(self._answer_in(result, given, written))
             reply = self.with_context(reply, None if self._is_stale(self.context_path, written) else result)
+            if self.context_path is None and (path := _documents_in(result)) and not self._is_stale(path, written):
+                reply = holding_context(reply, result[path[0]])
             if not (reply.text or "").strip() or isinstance(result, str):  # an output parser drops how the model ended
                 reply = ended(reply, ending_in(tracer.last_ending))
         except CallError as error:
@@ -111,6 +123,14 @@ class LangChainTarget(Hosted):
     def _is_stale(self, path: Steps | None, written: set[str] | None) -> bool:
         is_unwritten = written is not None and path and path[0] not in written
         return bool(is_unwritten) and is_a(self._runnable, "langgraph", "Pregel")
+
+
+def _documents_in(result: Any) -> Steps | None:
+    """Where LangChain's own retrieval chains leave what they found."""
+    for key in ("context", "source_documents") if isinstance(result, Mapping) else ():
+        if isinstance(found := result.get(key), list) and all(is_a(each, "langchain", "Document") for each in found):
+            return (key,)
+    return None
 
 
 def _usual_input(runnable: Any, name: str) -> Any:
