@@ -27,7 +27,7 @@ def parse(arguments: list[str], parser: Parser | None = None) -> tuple[argparse.
         raise AssayError("--dry-run runs nothing, so it cannot go with --resume, --retry-errors, --ci or --summary")
     if flags.json and flags.summary != "text":
         raise AssayError("--json and --summary each print a document; choose one")
-    for name in ("provider", "model", "target", "judge", "resume", "config", "baseline_file"):
+    for name in ("provider", "model", "target", "judge", "resume", "config", "baseline_file", "cluster"):
         if getattr(flags, name) == "" or (
             name == "model" and "" in (flags.model or ())
         ):  # as from an unset shell variable, which must not pick the default
@@ -58,6 +58,7 @@ def parse(arguments: list[str], parser: Parser | None = None) -> tuple[argparse.
         budget_usd=flags.budget,
         min_pass_rate=flags.min_pass_rate,
         cache=flags.cache,
+        cluster=flags.cluster,
         stream=flags.stream,
         redact=flags.redact,
         redact_patterns=tuple(pattern for given in flags.redact_patterns for pattern in _patterns(given)),
@@ -114,6 +115,13 @@ def _parser() -> Parser:
     return parser
 
 
+def borrow(add: Callable[..., object], *names: str) -> None:
+    """Give another command these flags of `akit run`, so that they mean the same there."""
+    actions = _parser()._option_string_actions
+    for name in names:
+        add.__self__._add_action(actions[name])  # type: ignore[attr-defined]
+
+
 def add_call_flags(parser: Parser) -> Callable[..., object]:
     """Those that `rescore` has too. Returns what adds another to their group."""
     add = parser.add_argument_group("how to call").add_argument
@@ -122,6 +130,7 @@ def add_call_flags(parser: Parser) -> Callable[..., object]:
     add("--retries", type=number(int, 0), metavar="N", help="retries after a time-out or a server fault")
     add("--budget", type=number(float, 0), metavar="USD", help="start no call once this much is spent")
     add("--cache", action="store_true", help="reuse stored replies to identical requests")
+    add("--cluster", metavar="ADDRESS", help="make the calls on a Ray cluster: HOST:PORT, `auto` or `off`")
     return add
 
 

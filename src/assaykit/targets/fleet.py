@@ -1,12 +1,13 @@
 """The targets of one run, with one throttle for each endpoint and one meter for all."""
 
 import asyncio
+import copy
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from assaykit.core.model import Model
-from assaykit.targets.managed import Managed
+from assaykit.targets.managed import Cap, Managed
 from assaykit.targets.meter import Meter
 from assaykit.targets.providers import PROVIDERS, connect
 from assaykit.targets.throttle import Throttle
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
 
 
 class Fleet:
-    def __init__(self, models: Iterable[Model], concurrency: int | None, meter: Meter) -> None:
+    def __init__(self, models: Iterable[Model], concurrency: int | None, meter: Meter, workers: int = 1) -> None:
+        """`workers` is how many processes make the calls, each with its own copy of users' code and local models."""
         self.meter = meter
+        self._workers = workers
         self.remarks: dict[str, None] = {}  # for the run's notes
         self.targets: dict[Model, Managed] = {}
         distinct = list(dict.fromkeys(models))
@@ -31,9 +34,12 @@ class Fleet:
                 self.targets[model] = self._of_app(model, concurrency, shared_cap, throttles)
                 continue
             # Providers set their limits for each model.
-            cap = PROVIDERS[model.provider].most_calls or concurrency
+            cap = (PROVIDERS[model.provider].most_calls or 0) * workers or concurrency
             throttle = throttles.setdefault((model.base_url, model.name), Throttle(cap))
-            self.targets[model] = Managed(model, connect(model), throttle, meter, shared_cap)
+            self.targets[model] = self._managed(model, throttle, shared_cap)
+
+    def _managed(self, model: Model, throttle: Throttle, cap: Cap | None) -> Managed:
+        return Managed(model, model.app or connect(model), throttle, self.meter, cap)
 
     def _of_app(
         self,
@@ -48,11 +54,23 @@ class Fleet:
         if model.provider != "http":
             # Two functions may share state, so all code with no limit of its own waits in one line.
             line = (model.label, limit) if model.most_calls else None
-            limit = limit or 1
+            limit = limit or self._workers
             places = cap = self._places.setdefault(line, Places(limit, cap))
             model.app.on_abandoned = places.abandoned
         throttle = throttles.setdefault((model.base_url, f"{model.label} {limit}"), Throttle(limit))
-        return Managed(model, model.app, throttle, self.meter, cap)
+        return self._managed(model, throttle, cap)
+
+    def bared(self) -> "Fleet":
+        """The same targets with no retry and no limit, but for one that a target itself declares."""
+        bare = copy.copy(self)
+        bare.targets = {
+            model: target.bare(self._own_limit(model) if model.app and model.most_calls else None)
+            for model, target in self.targets.items()
+        }
+        return bare
+
+    def _own_limit(self, model: Model) -> asyncio.Semaphore:
+        return self._places.get((model.label, model.most_calls)) or asyncio.Semaphore(model.most_calls or 1)
 
     @property
     def pause_left_s(self) -> float:

@@ -62,6 +62,7 @@ class RunSettings(CallSettings, total=False):
     budget_usd: float
     min_pass_rate: float
     cache: bool
+    cluster: str  # the address of a Ray cluster, whose workers then make the calls
     redact: bool | Sequence[str]  # on, or these patterns
     resume: str  # a run's id
     retry_errors: bool
@@ -109,6 +110,16 @@ async def run_cases(
     return SuiteResult(report, lambda: _results(session, report, observer, keeper))
 
 
+async def report_of(session: Session, verbose: bool) -> Report:
+    """Carry out a session whose trials nobody watches."""
+    session.connect()
+    work = _executed(session, None, verbose, in_memory=False)
+    report = await (work if _may_run_callers_code(session.plan) else on_fast_loop(work))
+    if isinstance(session.store, Store):
+        session.exporter.write(report)
+    return report
+
+
 def options_of(settings: RunSettings, what: Options) -> Options:
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     for name, value in given.items():
@@ -123,6 +134,7 @@ def options_of(settings: RunSettings, what: Options) -> Options:
         config=given.get("config") and str(given["config"]),
         tags=(tags,) if isinstance(tags, str) else tuple(tags),
         concurrency=given.get("max_concurrency"),
+        cluster=given.get("cluster"),
         timeout_ms=given.get("timeout_s") and given["timeout_s"] * 1000,
         baseline=baseline is not False,
         baseline_file=None if isinstance(baseline, bool) else os.fspath(baseline),
@@ -160,12 +172,10 @@ def _may_run_callers_code(plan: Plan) -> bool:
     return is_foreign or any(case.script for case in cases)
 
 
-async def _executed(session: Session, observer: Observer, verbose: bool, in_memory: bool) -> Report:
+async def _executed(session: Session, observer: Observer | None, verbose: bool, in_memory: bool) -> Report:
     """The report outlives the session: it reads from memory, or from the store whenever it is asked."""
-    from assaykit.sdk.progress import LiveProgress
-
     store, run_id = session.store, session.run.id
-    show = LiveProgress(session.run, verbose=False) if verbose else None
+    show = session.progress(verbose=False) if verbose else None
     kept = {trial.seq: trial for trial in store.trials(run_id)} if in_memory else {}
 
     def tell(update: Update) -> None:

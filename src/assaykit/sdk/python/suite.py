@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 from assaykit.core import suite as core
 from assaykit.core.errors import AssayError
 from assaykit.core.script import Driver
-from assaykit.core.settings import Options
+from assaykit.core.settings import Options, cluster_in
 from assaykit.core.values import name_of
 from assaykit.sdk.python.events import Observable
 from assaykit.sdk.python.interact import Spying, as_target
@@ -50,14 +50,12 @@ class Suite(Observable):
 
         Your functions get one scenario at a time, unless `parallel` is true or `max_concurrency` is set.
         """
-        if not self.scenarios:
-            raise AssayError(f"the suite `{self.name}` has no scenarios, so nothing would be checked")
-        target = self.target if target is None else target
-        if settings.get("rescore"):
-            suites = [self._for_rescoring(target)]
+        if settings.get("rescore") and self.scenarios:
+            suites = [self._for_rescoring(self.target if target is None else target)]
         else:
-            suites = self._variants(target)
-            settings["max_concurrency"] = _concurrency(suites, parallel, settings.get("max_concurrency"))
+            suites = self.as_suites(target)
+            most, is_spread = settings.get("max_concurrency"), bool(cluster_in(settings.get("cluster")))
+            settings["max_concurrency"] = _concurrency(suites, parallel, most, is_spread)
         result = await run_cases(suites, settings, self._handlers)
         result.suite = self
         return result
@@ -68,7 +66,11 @@ class Suite(Observable):
         """`run`, for code that is not async. It also works inside a running loop, as in a notebook."""
         return wait_for(self.run(target, parallel=parallel, **settings))
 
-    def _variants(self, targets: Any) -> list[core.Suite]:
+    def as_suites(self, targets: Any) -> list[core.Suite]:
+        """As plain data: one for each target."""
+        if not self.scenarios:
+            raise AssayError(f"the suite `{self.name}` has no scenarios, so nothing would be checked")
+        targets = self.target if targets is None else targets
         if isinstance(targets, list | tuple):
             names = _distinct([each if isinstance(each, str) else name_of(each) for each in targets])
             targets = dict(zip(names, targets, strict=True))
@@ -105,7 +107,7 @@ class ScenarioFiles(Observable):
 
     async def run(self, target: Any = None, **settings: Unpack[RunSettings]) -> SuiteResult:
         """`target` replaces what the files name: a model's name, a list of them, or your own function or agent."""
-        what, target = self._selection(target)
+        what, target = self.selection(target)
         result = await run_cases(None, settings, self._handlers, what, target)
         result.suite = self
         return result
@@ -113,7 +115,7 @@ class ScenarioFiles(Observable):
     def run_sync(self, target: Any = None, **settings: Unpack[RunSettings]) -> SuiteResult:
         return wait_for(self.run(target, **settings))
 
-    def _selection(self, target: Any) -> tuple[Options, Any]:
+    def selection(self, target: Any) -> tuple[Options, Any]:
         names = [target] if isinstance(target, str) else target if isinstance(target, list | tuple) else None
         if names is None:
             return Options(paths=self.paths), target
@@ -144,13 +146,15 @@ def _distinct(names: list[str]) -> list[str]:
     return found
 
 
-def _concurrency(suites: list[core.Suite], parallel: bool | None, most: int | None) -> int | None:
+def _concurrency(suites: list[core.Suite], parallel: bool | None, most: int | None, is_spread: bool) -> int | None:
     """None lets the run find each model's limit."""
     cases = [case for suite in suites for case in suite.cases]
     moves = [move for case in cases if case.script for move in case.script.moves]
     if parallel is False or any(isinstance(move.answerer, Spying) for move in moves):
         return 1
     has_code = any(move.answerer or _is_code(move.inputs) for move in moves) or any(case.target for case in cases)
+    if is_spread and not parallel and not any(move.calls_target and _is_code(move.inputs) for move in moves):
+        return most  # each of a cluster's workers takes one scenario at a time
     return most if most is not None or not has_code else PARALLEL_SCENARIOS if parallel else 1
 
 
