@@ -8,6 +8,7 @@ import asyncio
 import math
 import time
 from collections import deque
+from typing import NamedTuple
 
 from assaykit.targets.pacer import Pacer
 
@@ -17,6 +18,13 @@ _SLOWDOWN = 2.5  # times the unloaded latency, at which calls are taken to be qu
 _LEAST_SAMPLES = 16
 _NOISE_S = 0.05  # added to each latency, so that jitter on a very fast server does not count
 _MOST_TIMEOUTS = 3  # in a row
+
+
+class _Doubt(NamedTuple):
+    """A cut that rests on a single 429. If a call at its level is answered, growth goes on as before."""
+
+    level: int
+    quick_until: float
 
 
 class Throttle:
@@ -32,8 +40,11 @@ class Throttle:
         self._timer: asyncio.TimerHandle | None = None
         self._cut_at = 0.0  # calls sent before a cut say nothing about the new limit
         self._refused_level = 0
+        self._doubted: _Doubt | None = None
+        self._was_misled = False  # by a stray 429, so that a single one no longer cuts the limit
         self._answered_at_level = 0  # the most calls at once since the last pause
         self._timeouts = 0
+        self._roomy_at = 0.0  # when the last call that got a prompt reply was sent
         self._calm = 0  # replies since the last cut; the more there are, the bolder the growth
         self._log_latencies: list[float] = []
         self._unloaded_s = math.inf
@@ -64,10 +75,15 @@ class Throttle:
         self._calm += 1
         if level > self._answered_at_level:
             self._answered_at_level = level
+            if self._doubted and level >= self._doubted.level:
+                self._quick_until, self._doubted, self._was_misled = self._doubted.quick_until, None, True
         if self._follows_latency and sent_at > self._cut_at:
             self._watch(latency_s)
-        # A limit that is not in use has not been tested, and one near the time-out has no room.
-        if self.limit < self._ceiling and 2 * self._active >= int(self.limit) and latency_s < timeout_s / 3:
+        if latency_s >= timeout_s / 3:  # a limit this near the time-out has no room
+            return
+        self._roomy_at = max(self._roomy_at, sent_at)
+        # A limit that is not in use has not been tested.
+        if self.limit < self._ceiling and 2 * self._active >= int(self.limit):
             step = 1.0 if self.limit < self._quick_until else min(0.2, 0.3 / self.limit + self._calm / 50_000)
             self.limit = min(self._ceiling, self.limit + step)
 
@@ -77,22 +93,24 @@ class Throttle:
         if now >= pacer.paused_until and pacer.refused_since is None:
             # A limit on calls at once refuses the first call past it, every time.
             repeated, self._refused_level = level == self._refused_level, level
-            if level == self._answered_at_level + 1 > 1 and (repeated or not pacer.is_pacing):
+            if level == self._answered_at_level + 1 > 1 and (repeated or not (pacer.is_pacing or self._was_misled)):
                 pacer.forget_rate()
-                self._cut(level - 1)
+                self._cut(level - 1, None if repeated else _Doubt(level, self._quick_until))
                 return pacer.refused_alone(now, retry_after)
-        wait = pacer.refused(now, retry_after)
+        wait = pacer.refused(now, retry_after, self._active)
         if now < pacer.paused_until:
             self._answered_at_level = 0
         return wait
 
     def timed_out(self, sent_at: float) -> None:
-        if self._follows_latency and sent_at > self._cut_at:
+        # A call that a later one has overtaken was lost, and not queueing.
+        if self._follows_latency and sent_at > max(self._cut_at, self._roomy_at):
             self._timeouts += 1
             if self._timeouts >= min(_MOST_TIMEOUTS, self.limit):
                 self._cut(self.limit / 2)
 
-    def _cut(self, limit: float) -> None:
+    def _cut(self, limit: float, doubt: _Doubt | None = None) -> None:
+        self._doubted = doubt
         self.limit = self._quick_until = max(1.0, limit)
         self._cut_at, self._timeouts, self._calm = time.monotonic(), 0, 0
         self._log_latencies.clear()
