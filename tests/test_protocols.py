@@ -160,9 +160,8 @@ def test_a_stream_gives_the_same_reply_piece_by_piece(server, protocol):
     plain = protocol.call(server, whole(protocol.good))
     assert [(delta.reasoning, delta.text) for delta in heard] == [("Hm", ""), ("", "Hi "), ("", "there")]
     assert 0 < streamed.first_token_ms <= streamed.first_answer_ms <= streamed.latency_ms
-    assert replace(streamed, first_token_ms=None, first_answer_ms=None, latency_ms=0, tool_calls=()) == replace(
-        plain, latency_ms=0, tool_calls=()
-    )
+    untimed = dict.fromkeys(["first_token_ms", "first_answer_ms", "last_token_ms", "latency_ms"])
+    assert replace(streamed, **untimed, tool_calls=()) == replace(plain, **untimed, tool_calls=())
     assert [(each.name, json.loads(each.arguments)) for each in streamed.tool_calls] == [("find", {"city": "Rome"})]
     assert (plain.text, plain.reasoning, plain.stop, plain.usage.input, plain.usage.output) == (
         "Hi there",

@@ -111,6 +111,7 @@ class Reply(Record, frozen=True):
     first_answer_ms: float | None = None
     metadata: dict[str, Any] | None = None  # that an application gave beside its answer, such as retrieved `context`
     last_token_ms: float | None = None
+    thought_aloud: bool = False  # `reasoning` came in the text, where whoever is shown the reply may read it
 
     def as_message(self) -> Message:
         """This reply as the next request must hold it."""

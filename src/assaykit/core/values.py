@@ -1,7 +1,7 @@
 """Users' Python objects: as data to store, as text to grade, and as copies that stay as they were."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from assaykit.core.text import map_text, well_formed
 
 T = TypeVar("T")
+_BINARY = (bytes, bytearray, memoryview)
 _IMMUTABLE = (str, int, float, bool, bytes, type(None), msgspec.UnsetType)
 
 
@@ -31,9 +32,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
     try:
-        return msgspec.to_builtins(value, enc_hook=_as_data, str_keys=True)
+        return to_data(value, _as_data)
     except Exception:
         return _described(value)
+
+
+def to_data(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """`convert` takes each object of an unknown type. Bytes become text: no check or mask could read base64."""
+    data = msgspec.to_builtins(value, enc_hook=convert, builtin_types=_BINARY)
+    return msgspec.to_builtins(_decoded(data), str_keys=True)
 
 
 def as_text(value: Any) -> str:
@@ -69,6 +76,15 @@ def name_of(code: Any) -> str:
         return model
     code = getattr(code, "func", code)  # a partial, or a wrapper of ours
     return str(getattr(code, "__qualname__", None) or type(code).__qualname__).rpartition("<locals>.")[2]
+
+
+def _decoded(data: Any) -> Any:
+    kind = type(data)
+    if kind is dict:
+        return {_decoded(key): _decoded(item) for key, item in data.items()}
+    if kind is list or kind is tuple:
+        return kind(map(_decoded, data))
+    return bytes(data).decode(errors="replace") if kind in _BINARY else data
 
 
 def _as_data(item: Any) -> Any:

@@ -108,19 +108,19 @@ def answer_at(result: Any, path: Steps | None) -> Reply:
 
 def text_reply(text: str) -> Reply:
     answer, reasoning = split_reasoning(well_formed(text), None)
-    return Reply(answer, reasoning=reasoning)
+    return Reply(answer, reasoning=reasoning, thought_aloud=reasoning is not None)
 
 
 def json_text(value: Any) -> str:
     """Raises TypeError for what is not data."""
 
-    return msgspec.json.encode(value, enc_hook=_plain).decode()
+    return msgspec.json.encode(values.to_data(value, _plain)).decode()
 
 
 def storable(reply: Reply) -> Reply:
     """`reply` with only the types that the store can write and read back, and no claim about its cost."""
     try:
-        return msgspec.convert(msgspec.to_builtins(reply, enc_hook=_plain) | {"cost_usd": None, "cached": False}, Reply)
+        return msgspec.convert(values.to_data(reply, _plain) | {"cost_usd": None, "cached": False}, Reply)
     except (TypeError, msgspec.ValidationError) as error:
         raise CallError(f"the target returned a malformed Reply: {error}") from None
 
@@ -202,7 +202,7 @@ def _of_message(message: Any) -> Reply:
         raise CallError(f"the target gave no answer: it ended on a tool's error: {text}")
     if not text and at(message, ("invalid_tool_calls",)):
         raise CallError("the target gave no answer: its last message holds only a malformed tool call")
-    reply = Reply(reply.text, "tool_calls" if calls else "done", reply.reasoning, calls)
+    reply = replace(reply, stop="tool_calls" if calls else "done", tool_calls=calls)
     return ended(reply, ending_in(at(message, ("response_metadata",))))
 
 

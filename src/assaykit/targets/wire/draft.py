@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from assaykit.core.conversation import Delta, Reply, Stop, ToolCall, Usage
-from assaykit.targets.reasoning import split_reasoning
+from assaykit.targets.reasoning import InlineReasoning, split_reasoning
 
 INVENTED_ID = "call_"  # starts the id of a tool call whose provider gave it none
 
@@ -48,11 +48,12 @@ class Draft:
     def reply(self) -> Reply:
         stop, calls = self.stop or "done", self._tool_calls() if self._calls else ()
         text = self._text if self._text or (self.stop == "done" and not calls) else None  # empty only by choice
-        text, reasoning = split_reasoning(text, self._reasoning)
+        answer, reasoning = split_reasoning(text, self._reasoning)
         if stop in ("done", "tool_calls"):
             stop = "refusal" if self.refused else "tool_calls" if calls else "done"
         sealed = self.sealed if calls else None
-        return Reply(text, stop, reasoning, calls, (), self.usage, conversation=self.conversation, sealed=sealed)
+        reply = Reply(answer, stop, reasoning, calls, (), self.usage, conversation=self.conversation, sealed=sealed)
+        return msgspec.structs.replace(reply, thought_aloud=True) if reasoning and answer is not text else reply
 
     def _tool_calls(self) -> tuple[ToolCall, ...]:
         return tuple(
@@ -68,7 +69,7 @@ class StreamedDraft(Draft):
         self._listener = listener
         self._began = time.monotonic()
         self._pieces: list[str] = []
-        self._thinking_inline = False
+        self._inline = InlineReasoning()
         self._first_token_ms: float | None = None
         self._first_answer_ms: float | None = None
         self._last_token_at: float | None = None
@@ -79,13 +80,9 @@ class StreamedDraft(Draft):
         if text is None:
             return
         self._pieces.append(text)
-        if self._first_answer_ms is None and text.lstrip().startswith("<think>"):
-            self._thinking_inline, text = True, text.partition("<think>")[2]
-        if self._thinking_inline:
-            thought, closed, text = text.partition("</think>")
-            self._thinking_inline = not closed
-            self._heard(Delta(reasoning=thought))
-        self._heard(Delta(text))
+        if text and self._first_token_ms is None:  # even one that is held back as the start of a tag
+            self._mark(is_answer=False)
+        self._heard(self._inline.feed(text))
 
     def think(self, text: Any) -> None:
         super().think(text)
@@ -96,6 +93,7 @@ class StreamedDraft(Draft):
         self._mark(is_answer=True)
 
     def reply(self) -> Reply:
+        self._heard(self._inline.end())
         self._text = "".join(self._pieces) if self._pieces else None
         return msgspec.structs.replace(
             super().reply(),
