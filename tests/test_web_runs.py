@@ -1,5 +1,6 @@
 """Runs, through the web app's API."""
 
+import contextlib
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
@@ -163,13 +164,16 @@ def test_a_run_that_is_terminated_saves_what_it_has(akit, web):
     assert (run["status"], run["counts"]["pass"]) == ("interrupted", 1)
 
 
-def test_a_run_has_no_verdict_until_it_is_held_to_its_baseline(akit, web):
+@pytest.mark.parametrize("starter", ["web", "cli"])
+def test_a_run_has_no_verdict_until_it_is_held_to_its_baseline(akit, web, starter):
     akit.scenario(file=SUITE, target={"function": "app.py:reply"}, model=None)
     akit.write(  # holds up the comparison, as a large run does
         "scenarios/app.py",
         "import os, time\n"
         "from assaykit.sdk.gating import Gatekeeper\n"
         "def slowly(*arguments, judge=Gatekeeper.judge):\n"
+        "    time.sleep(2.5)\n"  # after which a silent run is taken for dead
+        "    open('comparing', 'w').close()\n"
         "    while not os.path.exists('go'):\n"
         "        time.sleep(0.02)\n"
         "    return judge(*arguments)\n"
@@ -178,12 +182,18 @@ def test_a_run_has_no_verdict_until_it_is_held_to_its_baseline(akit, web):
         "    return prompt\n",
     )
     web.api("POST", "/baselines", {"run": akit.run(SUITE)["id"]})
-    run = web.api("POST", "/runs", {"files": ["suite.yaml"], "baseline": True})["id"]
-    wait_until(lambda: akit.show(run)["status"] == "complete")
-    assert [web.api("GET", f"/runs/{run}")[key] for key in ("status", "passed")] == ["running", None]
-    assert not any("Failed</" in web.request("GET", path).text.split("<dl")[0] for path in ("/", f"/runs/{run}"))
-    akit.write("go", "")
-    assert web.finished(run)["passed"]
+    if starter == "web":
+        web.api("POST", "/runs", {"files": ["suite.yaml"], "baseline": True})
+    with akit.start("run", SUITE, "--baseline") if starter == "cli" else contextlib.nullcontext():
+        try:
+            wait_until((akit.folder / "comparing").exists)
+            run = web.api("GET", "/runs/latest")
+            assert (run["status"], run["passed"], akit.show()["status"]) == ("running", None, "running")
+            for path in ("/", f"/runs/{run['id']}"):
+                assert "Failed</" not in web.request("GET", path).text.split("<dl")[0]
+        finally:
+            akit.write("go", "")
+        assert web.finished(run["id"])["passed"]
 
 
 def test_a_comparison_goes_by_the_config_as_it_is_now(akit, server):

@@ -1,7 +1,7 @@
 """A run from its start, or from where it stopped, to its report."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -157,14 +157,16 @@ class Session:
             meter.spend = self.run.progress.spend
 
     async def execute(self, tell: Callable[[Update], None] = lambda _: None, watcher: Watcher | None = None) -> None:
+        keeper, store = self._gatekeeper, self.store
         with self._workers:  # which reruns may need next
             await self._carry_out(tell, watcher)
-        keeper = self._gatekeeper
-        if keeper and keeper.has_baselines and (run := self.store.run(self.run.id)).progress.status == "complete":
-            gate, comparison = keeper.judge(self.store, run, self.plan)
-            self.store.conclude(run.id, gate, comparison)
-            if run.setup.options.confirm and (comparison.totals["worse"] or comparison.totals["better"]):
-                await self._confirm(run, gate, comparison)
+            if not (keeper and keeper.has_baselines and (run := store.run(self.run.id)).progress.status == "complete"):
+                return
+            with store.concluding(run.id) if isinstance(store, Store) else nullcontext():
+                gate, comparison = keeper.judge(store, run, self.plan)
+                store.conclude(run.id, gate, comparison)
+        if run.setup.options.confirm and (comparison.totals["worse"] or comparison.totals["better"]):
+            await self._confirm(run, gate, comparison)
 
     async def _carry_out(self, tell: Callable[[Update], None], watcher: Watcher | None) -> None:
         assert self._fleet

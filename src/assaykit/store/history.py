@@ -22,6 +22,7 @@ TALLY = (
 class History:
     _db: Database
     project: str | None  # whose runs `latest` is among, in a store that projects share
+    _written: str | None = None  # the run that this connection last saved
 
     def run(self, reference: str) -> Run:
         """The run with this id or unique prefix, or the `latest`."""
@@ -95,7 +96,12 @@ class History:
     def _run(self, row: Row) -> Run:
         setup, run_id, project, name, kind, started_at, *state = row
         with self._db.explained():
-            return Run(run_id, project, name, kind, started_at, decode(setup, type=Setup), self._progress(*state))
+            setup, progress = decode(setup, type=Setup), self._progress(*state)
+        # A run has no verdict until it is held to its baselines. Only the store that does so sees it complete sooner.
+        awaits_gate = progress.status == "complete" and setup.is_gated and not progress.gate
+        if awaits_gate and state[1] <= self._db.stale_after_s and run_id != self._written:
+            progress = replace(progress, status="running")
+        return Run(run_id, project, name, kind, started_at, setup, progress)
 
     def _entry(self, row: Row) -> RunEntry:
         run_id, project, name, kind, started_at, *state = row

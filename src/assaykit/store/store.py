@@ -1,8 +1,10 @@
 """Runs, trials and saved replies."""
 
+import contextlib
 import inspect
 import itertools
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -136,6 +138,26 @@ class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
                 self._db.execute(_ADD_UP, run_id)
 
         self._db.transact(work, patience_s)
+        self._written = run_id
+
+    @contextlib.contextmanager
+    def concluding(self, run_id: str) -> Iterator[None]:
+        """Keeps a finished run alive to others, for as long as it takes to hold it to its baselines."""
+        done = threading.Event()
+
+        def beat() -> None:
+            query = "update runs set beat_at = clock() where id = ? and owner is null"
+            while not done.wait(self._db.stale_after_s / 4):
+                with contextlib.suppress(StoreError), self.another() as other:
+                    other._db.transact(lambda: other._db.execute(query, run_id), 0)
+
+        thread = threading.Thread(target=beat, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def outcomes(self, run_id: str) -> Iterator[Outcome]:
         yield from self._paged(_OUTCOME, run_id, _OUTCOMES_AT_ONCE)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
 from assaykit.core.results import Status
@@ -46,22 +45,12 @@ class RunDocument(Struct):
     variants: list[str]
 
 
-def standing(visit: Exchange, run: Run) -> Run:
-    """A run is stored as complete before it is held to its baselines, and has no verdict until then."""
-    if run.progress.status != "complete" or run.progress.gate or not run.setup.is_gated:
-        return run
-    if visit.site.runs.owns(run.id):
-        return replace(run, progress=replace(run.progress, status="running"))
-    return visit.store.run(run.id)  # its worker may have ended just now
-
-
 def headline_of(visit: Exchange, run: Run) -> Headline | None:
     """None while the run is under way, or a large one is being added up."""
     return None if run.progress.status == "running" else visit.site.memo.peek(visit.store, _headline_job(run))
 
 
 def document_of(visit: Exchange, run: Run) -> RunDocument:
-    run = standing(visit, run)
     progress = run.progress
     headline = None if progress.status == "running" else visit.site.memo.get(visit.store, _headline_job(run))
     return RunDocument(
@@ -87,7 +76,7 @@ def document_of(visit: Exchange, run: Run) -> RunDocument:
 
 
 def at_rest(visit: Exchange, reference: str) -> Run:
-    if (run := standing(visit, visit.store.run(reference))).progress.status == "running":
+    if (run := visit.store.run(reference)).progress.status == "running":
         raise Conflict(f"run {run.id} is still under way; wait for it to finish")
     return run
 

@@ -18,7 +18,7 @@ from assaykit.store.store import Store
 from assaykit.web.memo import job
 from assaykit.web.names import Reference, Text
 from assaykit.web.schemas import answers
-from assaykit.web.standing import RunDocument, at_rest, document_of, headline_of, standing
+from assaykit.web.standing import RunDocument, at_rest, document_of, headline_of
 from assaykit.web.visit import Exchange, Input, Visit, as_response
 
 pages = APIRouter()
@@ -115,7 +115,7 @@ def remove_baseline(visit: Visit, suite: Text) -> None:
 
 def _found(visit: Exchange, search: RunSearch) -> tuple[list[Run], float | None]:
     wanted = RunFilter(words_of(search.q), search.suite, search.kind, search.state)
-    runs = [standing(visit, run) for run in visit.store.find_runs(wanted, search.limit + 1, search.before)]
+    runs = visit.store.find_runs(wanted, search.limit + 1, search.before)
     return runs[: search.limit], runs[-2].started_at if len(runs) > search.limit else None
 
 

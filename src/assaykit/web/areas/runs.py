@@ -23,7 +23,7 @@ from assaykit.web.errors import Conflict
 from assaykit.web.memo import job
 from assaykit.web.names import Dollars, Reference
 from assaykit.web.schemas import answers
-from assaykit.web.standing import RunDocument, at_rest, document_of, standing
+from assaykit.web.standing import RunDocument, at_rest, document_of
 from assaykit.web.visit import Exchange, Input, Visit, as_response
 
 pages = APIRouter()
@@ -53,7 +53,7 @@ def run_page(visit: Exchange, template: str, run: Run, **context: Any) -> Respon
 
 @pages.get("/runs/{run}")
 def overview_page(visit: Visit, run: Reference) -> Response:
-    found, parts = standing(visit, visit.store.run(run)), None
+    found, parts = visit.store.run(run), None
     if found.progress.status != "running":
         parts = visit.site.memo.peek(visit.store, job([found], _overview, found.id))
     first = trials_past(visit.store, found, None, TrialFilter(), None, _FIRST_TRIALS)
