@@ -1,7 +1,6 @@
 """The guard: a policy's rules and limits, and what the mode makes of their findings."""
 
 import contextlib
-import contextvars
 import hashlib
 import math
 import os
@@ -16,6 +15,7 @@ from assaykit.core.errors import AssayError, RunawayPattern
 from assaykit.core.values import as_text, plain
 from assaykit.files.policy_format import Categories, Costs, Rule, Stage
 from assaykit.guard.actions import Actions, parsed
+from assaykit.guard.calling import CALLING, as_caller
 from assaykit.guard.decision import Decision, Event, Finding
 from assaykit.guard.judging import Judge
 from assaykit.guard.limits import Limits
@@ -27,7 +27,6 @@ from assaykit.guard.tally import Tally
 
 T = TypeVar("T")
 Context = Mapping[str, Any]
-_CALLING: contextvars.ContextVar[tuple[str | None, Context]] = contextvars.ContextVar("calling", default=(None, {}))
 
 
 class Guard:
@@ -138,11 +137,8 @@ class Guard:
     @contextlib.contextmanager
     def caller(self, key: str | None, **context: Any) -> Iterator[None]:
         """Names the caller, and gives the `context` of conditions, for every check in this thread or task."""
-        token = _CALLING.set((key, context))
-        try:
+        with as_caller((key, context)):
             yield
-        finally:
-            _CALLING.reset(token)
 
     def charge(self, cost_usd: float, *, caller: str | None = None) -> None:
         """Adds to what a caller has spent. Protected clients and Targets do this themselves."""
@@ -174,7 +170,7 @@ class Guard:
     def _subject(self, text: str, stage: Stage, caller: str | None = None, context: Context | None = None) -> Subject:
         if not isinstance(text, str):
             raise TypeError(f"the guard checks text, not {type(text).__name__}")
-        key, surrounding = _CALLING.get()
+        key, surrounding = CALLING.get()
         return Subject(text, stage, key if caller is None else caller, {**surrounding, **(context or {})})
 
     def _key(self, subject: Subject) -> str | None:

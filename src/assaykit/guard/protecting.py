@@ -4,6 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from types import MethodType
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from assaykit.core.json import parse_json
 from assaykit.core.text import did_you_mean
 from assaykit.core.usercode import is_async
 from assaykit.core.values import name_of
+from assaykit.guard.calling import CALLING, Calling, as_caller
 from assaykit.guard.decision import Blocked
 from assaykit.guard.exchange import Exchange, Part
 from assaykit.guard.guard import Guard
@@ -22,6 +24,7 @@ from assaykit.guard.tally import log
 from assaykit.guard.walking import Walker, is_readable
 
 REFUSAL = "Sorry, I can't help with that."
+_END = object()
 _TRUSTED = ("self", "cls", "system", "system_prompt", "instructions", "tools", "model")
 _DOCUMENTS = ("context", "contexts", "document", "documents", "docs", "sources", "passages", "chunks")
 
@@ -119,6 +122,24 @@ def _warn_of_unknown_cost(guard: Guard) -> None:
     log.warning("%r cannot see what this call costs; its cost limits count only what `guard.charge` is told", guard)
 
 
+class _Deferred(functools.partial[Any]):
+    """Notes who calls a generator or coroutine function, which runs nothing until later, perhaps elsewhere.
+
+    Being a partial, it is of its function's kind to `inspect`.
+    """
+
+    __qualname__: str
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.func(CALLING.get(), *args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__  # as a function is pickled
+
+
 class _Function:
     def __init__(
         self, guard: Guard, function: Callable[..., Any], refusal: str | None, trusted: Collection[str]
@@ -139,15 +160,18 @@ class _Function:
         def plain(*args: Any, **kwargs: Any) -> Any:
             return self._call(args, kwargs)
 
-        async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            return await self._call_async(args, kwargs)
+        async def coroutine(calling: Calling, /, *args: Any, **kwargs: Any) -> Any:
+            with as_caller(calling):
+                return await self._call_async(args, kwargs)
 
-        def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
-            result = self._call(args, kwargs)
+        def generator(calling: Calling, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+            with as_caller(calling):
+                result = self._call(args, kwargs)
             yield from [result] if isinstance(result, str) else result
 
-        async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-            result = await self._call_async(args, kwargs)
+        async def async_generator(calling: Calling, /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            with as_caller(calling):
+                result = await self._call_async(args, kwargs)
             if isinstance(result, str):
                 yield result
                 return
@@ -162,7 +186,8 @@ class _Function:
             (inspect.iscoroutinefunction, coroutine),
         ]
         chosen = next((each for is_one, each in kinds if is_one(self._function) or is_one(called)), plain)
-        return functools.update_wrapper(chosen, self._function, updated=())
+        chosen.__qualname__ = name_of(self._function)
+        return functools.update_wrapper(chosen if chosen is plain else _Deferred(chosen), self._function, updated=())
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         exchange, bound = Exchange(self._guard), self._signature.bind(*args, **kwargs)
@@ -198,9 +223,9 @@ class _Function:
         if inspect.isawaitable(result):
             return self._awaited(exchange, result)
         if isinstance(result, AsyncIterator):
-            return self._pieces_async(exchange, result)
+            return self._pieces_async(exchange, result, CALLING.get())
         if isinstance(result, Iterator):
-            return self._pieces(exchange, result)
+            return self._pieces(exchange, result, CALLING.get())
         if not is_readable(result):
             exchange.refuse("object", f"the guard cannot read a {type(result).__name__}; return text or data")
         return Walker(exchange).walk(result, "output")
@@ -212,21 +237,30 @@ class _Function:
         except Blocked as blocked:
             return self._refused(blocked)
 
-    def _pieces(self, exchange: Exchange, pieces: Iterator[Any]) -> Iterator[Any]:
+    def _pieces(self, exchange: Exchange, pieces: Iterator[Any], calling: Calling) -> Iterator[Any]:
         held = Held(exchange)
         try:
-            for piece in pieces:
+            while True:
+                with as_caller(calling):  # the function may charge or check, wherever it is read
+                    if (piece := next(pieces, _END)) is _END:
+                        break
                 yield from _fed(exchange, held, piece)
             yield from filter(None, [held.end()])
         except Blocked as blocked:
             yield self._refused(blocked)
         finally:
-            getattr(pieces, "close", lambda: None)()
+            with as_caller(calling):
+                getattr(pieces, "close", lambda: None)()
 
-    async def _pieces_async(self, exchange: Exchange, pieces: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    async def _pieces_async(
+        self, exchange: Exchange, pieces: AsyncIterator[Any], calling: Calling
+    ) -> AsyncIterator[Any]:
         held = Held(exchange)
         try:
-            async for piece in pieces:
+            while True:
+                with as_caller(calling):
+                    if (piece := await anext(pieces, _END)) is _END:
+                        break
                 for safe in await exchange.apart(functools.partial(_fed, exchange, held, piece)):
                     yield safe
             if last := await exchange.apart(held.end):
@@ -235,7 +269,8 @@ class _Function:
             yield self._refused(blocked)
         finally:
             if hasattr(pieces, "aclose"):
-                await pieces.aclose()
+                with as_caller(calling):
+                    await pieces.aclose()
 
     def _refused(self, blocked: Blocked) -> str:
         if self._refusal is None:
