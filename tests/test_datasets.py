@@ -156,6 +156,7 @@ def test_a_workbook_that_understates_its_size_loses_no_row(tmp_path):
         ("d.csv", "question,answer\n", "no rows"),
         ("d.csv", CSV.encode("cp1252"), "not UTF-8"),
         ("d.csv", "```\n" + CSV, "fence"),
+        ("d.jsonl", '{"question": "a"}\n' + LINES, "line 1: there is no column `answer`"),
         ("d.jsonl", LINES + '{"question": "a"}', "line 3: there is no column `answer`"),
         ("d.jsonl", LINES + '{"question": "a", "answer": null}', "line 3, column `answer`"),
         ("d.jsonl", '{"question": "a", "answer": []}', "line 1, column `answer`"),

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from assaykit.core.conversation import Message, Request, Target
 from assaykit.core.errors import CallError
 from assaykit.core.fences import MARK, fenced_in, sealed
+from assaykit.core.json import is_too_deep
 from assaykit.core.values import as_text
 
 T = TypeVar("T")
@@ -107,7 +108,8 @@ def objects_in(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if (start := opening.start()) >= end:
             with contextlib.suppress(ValueError, RecursionError):
                 found, end = _LENIENT.raw_decode(text, start)
-                yield text[start:end], lower_keys(found)
+                if not is_too_deep(found):
+                    yield text[start:end], lower_keys(found)
 
 
 def lower_keys(found: Mapping[str, Any]) -> dict[str, Any]:
@@ -116,7 +118,7 @@ def lower_keys(found: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_copied(found: Mapping[str, Any], material: str) -> bool:
     """Whether `material` holds each of the object's entries, however they are quoted or escaped there."""
-    held = _bare(material)
+    held = _bare_material(material)
     return all(_bare(f"{key}:{as_text(value)}") in held for key, value in found.items())
 
 
@@ -129,3 +131,6 @@ def truth_of(value: Any, key: str) -> bool:
 def _bare(text: str) -> str:
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", text)
     return re.sub(r"\.0+(?!\d)|[^\w.]+|\.(?!\d)", "", text.lower())
+
+
+_bare_material = functools.lru_cache(maxsize=1)(_bare)  # each object in a reply is held to the same

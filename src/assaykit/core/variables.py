@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 
 PLACEHOLDER = re.compile(r"\{\{([\w.-]+)\}\}")
-VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")  # its name and its default
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-((?:[^}$]|\$(?!\{))*+))?\}")  # its name and its default
 
 
 class Variables:

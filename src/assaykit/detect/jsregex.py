@@ -13,6 +13,7 @@ import regress
 from assaykit.core.errors import RunawayPattern
 
 TIME_LIMIT_S = 1.0
+MAX_ALTERNATIVES = 10_000  # regress recurses for each, and overflows its stack
 _QUICK_STEPS = 1e8
 _ASTRAL = "[\U00010000-\U0010ffff]"
 # Without the `u` flag JavaScript sees an emoji as two surrogates, which regress cannot be given.
@@ -35,6 +36,10 @@ class Pattern:
     def __init__(self, source: str, flags: str = "") -> None:
         if set(flags) - set("dgimsuvy") or len(set(flags)) < len(flags) or {"u", "v"} <= set(flags):
             raise ValueError(f"`{flags}` are not JavaScript regex flags; use i, m, s, u, v or y, once each")
+        if source.count("|") - source.count(r"\|") + source.count(r"\\|") >= MAX_ALTERNATIVES:
+            raise ValueError(
+                f"a regex may have {MAX_ALTERNATIVES:,} alternatives; split it, or list them in `contains`"
+            )
         self.literal = f"/{source}/{flags}"
         self._flags = flags
         self._by_unit = not {"u", "v"} & set(flags)

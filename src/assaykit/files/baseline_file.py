@@ -1,5 +1,6 @@
 """Baselines as a file to commit: JSON, with one case to a line so that its changes can be reviewed."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -55,8 +56,7 @@ def read_baselines(path: Path) -> Sheets:
             raise AssayError(f"{path} was written by a newer assaykit (format {version}); upgrade to read it")
         file = msgspec.json.decode(text, type=_File)
     except (msgspec.DecodeError, RecursionError) as error:
-        cause = "it holds a merge conflict" if "\n<<<<<<< " in text else error
-        raise AssayError(f"{path} is not a baseline file: {cause}; {_REMEDY}") from None
+        raise AssayError(f"{path} is not a baseline file: {_cause(text, error)}; {_REMEDY}") from None
     sheets: Sheets = {}
     for entry in file.baselines:
         sheet = sheets.setdefault(entry.scenario, Sheet(entry.run, {}, tokens=entry.tokens, load=entry.load))
@@ -86,6 +86,16 @@ def render(sheets: Sheets) -> Iterator[str]:
             yield f"{',' * bool(at)}\n  {_json(_case(case, column.cases[case]))}"
         yield "\n ]}"
     yield "\n]}\n"
+
+
+def _cause(text: str, error: Exception) -> str:
+    def line_at(byte: int) -> str:
+        return "line " + str(content.count(b"\n", 0, byte) + 1)
+
+    content = text.encode()
+    if (conflict := content.find(b"\n<<<<<<< ")) >= 0:
+        return f"it holds a merge conflict ({line_at(conflict + 1)})"
+    return re.sub(r"byte (\d+)(?=\)$)", lambda place: line_at(int(place[1])), str(error))
 
 
 def _standing(case: _Case) -> Standing:

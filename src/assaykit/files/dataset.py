@@ -169,7 +169,7 @@ class _Reading:
                 raise BadData(f"the file has over {MAX_ROWS:,} rows; split it, or set `limit`")
             if columns != self._columns or not picks:
                 self._columns = columns
-                picks = self._layouts.get(columns) or self._layout(columns, place if number else 0)
+                picks = self._layouts.get(columns) or self._layout(columns, place, is_first=not number)
                 direct = (
                     None if any(at is None or steps for at, steps in picks[:-1]) else [at or 0 for at, _ in picks[:-1]]
                 )
@@ -190,8 +190,10 @@ class _Reading:
             else:
                 self._spool.add((row_id, cells, nested, place))
 
-    def _layout(self, columns: tuple[str, ...], place: int) -> list[_Pick]:
+    def _layout(self, columns: tuple[str, ...], place: int, is_first: bool) -> list[_Pick]:
         """For each name, and last for the id."""
+        if not self._block.file.lower().endswith((".json", ".jsonl", ".ndjson")):
+            place = 0  # a table's columns are those of its header, not of this row
         id_column = "id" if self._block.id is True else self._block.id
         picks = [_find(name, columns) for name in self._names]
         picks.append(_find(id_column, columns) if id_column else _Pick(None))
@@ -216,7 +218,7 @@ class _Reading:
                 raise BadData(
                     f"the column `{guess}` is nearly `{name}`, whose default would be used; rename one", place
                 )
-        if not place and all(at is None for at, _ in picks[:-1]):
+        if is_first and all(at is None for at, _ in picks[:-1]):
             example = braced("_".join(named[-1].split()) if named else "name")
             raise BadData(f"the case uses none of the columns, so all rows would be alike; write one as {example}")
         if len(self._layouts) < 1000:

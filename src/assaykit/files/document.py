@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from assaykit.files.layout import Layout
 
 MAX_BYTES = 256 * 2**20
-_ALIASES = yaml_rs.AliasLimits(max_total_replayed_events=5_000_000)
+_MOST_ALIASED = 5_000_000
+_ALIASES = yaml_rs.AliasLimits(max_total_replayed_events=_MOST_ALIASED)
 _TAG = r"!(?<=[\s\[]!)[^!=]"
 _NUMBER_SIGN = r"#(?<=[^\s\"'] #)\d"
+_CONTINUED_ITEM = r"\n( *+)(?:- +)++[^\s\"'|>\[{](?:[^:\n]++|:\S)*+\n++\1 ++[^\s#]"
 _TOO_DEEP = r"\n(?:[-?:]?[ \t]){500}"  # the parser recurses without a limit on block nesting
 # A plain number or boolean that Python would spell another way, such as 007, 1_000 or True.
 _ODD_SPELLING = r"(?m)[\s\[,](?:[-+]?0[\dxXoObB_]\w*|\+\d\w*|-0|-?\d+_\w*|True|TRUE|False|FALSE)[ \t]*(?:$|[,\]}#])"
@@ -105,6 +107,11 @@ class Document:
         text = self.text
         if deep := re.search(_TOO_DEEP, "\n" + text):
             raise self._syntax(text.count("\n", 0, deep.start()) + 1, "the nesting is too deep")
+        if "&" in text and "*" in text:
+            from assaykit.files.aliases import excess
+
+            if fault := excess(text):
+                raise self._syntax(*fault)
         try:
             data: Any = yaml_rs.loads(text, parse_datetime=False, alias_limits=_ALIASES)
             data = self._merged(data, ()) if "<<" in text else data
@@ -118,6 +125,9 @@ class Document:
             raise self._syntax(line, f"YAML reads `{tag}` as a tag; quote the value")
         if self._outside_quotes(_NUMBER_SIGN) and self._layout.cut_by_comments:
             raise self._syntax(self._layout.cut_by_comments[0], "` #` starts a comment, which cuts the value; quote it")
+        if re.search(_CONTINUED_ITEM, "\n" + text) and self._layout.lacking_dashes:
+            remedy = "start it with `- ` in line with that item, or write an item of several lines after `- >-`"
+            raise self._syntax(self._layout.lacking_dashes[0], f"this line would join the list item above; {remedy}")
         if isinstance(data, list) and re.search(r"(?m)^---", text):
             documents = [document for document in data if document is not None]
             if len(documents) > 1:
@@ -151,12 +161,20 @@ class Document:
     def _explained(self, error: str) -> InvalidFile:
         if error.startswith("duplicate mapping key") and self._layout.repeated_keys:
             line, key = self._layout.repeated_keys[0]
-            return self._syntax(line, f"`{key}` appears twice in one mapping; remove one")
+            return self._syntax(
+                line, f"`{key}` appears twice in one mapping; remove one, or start a new item with `- `"
+            )
+        if error.startswith("alias replay limit"):
+            return self._syntax(1, f"its aliases expand to over {_MOST_ALIASED:,} nodes; use fewer, or a dataset")
         place = re.match(r"YAML parse error at line (\d+)", error)
         cause = error.rpartition("\n")[2]
         shown = error.rpartition("\n")[0]  # the line at fault
-        if "\xa0" in shown or re.search(r"(?m)(^ *|:)\xa0", self.text):
+        line = int(place[1]) if place else 1
+        if (pasted := re.search(r"(?m)(^ *|:)\xa0", self.text)) or "\xa0" in shown:
+            line = min(line, self.text.count("\n", 0, pasted.end()) + 1) if pasted else line
             cause += "; the file has a no-break space, as pasted from a web page: retype it as a plain one"
+        elif "recursion limit" in cause:
+            cause = "the nesting is too deep"
         elif "```" in shown:
             cause += "; remove the Markdown fence lines"
         elif "tab" in cause:
@@ -164,8 +182,10 @@ class Document:
         elif "escape" in cause:
             cause += "; use single quotes around text with backslashes"
         elif place:
-            cause += "; check the indentation, and quote text that holds `: ` or starts with a symbol"
-        return self._syntax(int(place[1]) if place else 1, cause)
+            cause += (
+                "; check the indentation and each item's `- `, and quote text that holds `: ` or starts with a symbol"
+            )
+        return self._syntax(line, cause)
 
     def _syntax(self, line: int, cause: str) -> InvalidFile:
         return InvalidFile([Issue(str(self.path), line, f"not valid YAML: {cause}", "yaml-syntax")])

@@ -4,12 +4,15 @@ The fast parser keeps neither, so this second one runs only when one of them is 
 """
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
 from msgspec import Struct
 
 from assaykit.files.issues import Address
+
+_NARROWEST_WRAP = 70  # columns; a line that could have taken the next word within them was not wrapped
 
 
 class Node(Struct, gc=False):
@@ -23,10 +26,11 @@ class Layout:
         self.repeated_keys: list[tuple[int, str]] = []
         self.custom_tags: list[tuple[int, str]] = []
         self.cut_by_comments: list[int] = []  # lines such as `prompt: order #12`
+        self.lacking_dashes: list[int] = []  # lines that YAML joins to a short list item above them
         self._documents: list[Node] = []
         # This parser is the stricter of the two; where it gives up, what it has read so far still serves.
         try:
-            self._read(text.replace("\\ud", "\\u0").replace("\\uD", "\\u0"))
+            self._read(text)
         except yaml.YAMLError as error:
             line = getattr(getattr(error, "problem_mark", None), "line", 0)
             if tag := re.search(r"^[^\"'#]*[:-] +(![^\s!]+)", "".join(self._lines[line : line + 1])):
@@ -53,7 +57,7 @@ class Layout:
         anchors: dict[str, Any] = {}
         parents: list[Any] = [self._documents]
         keys: list[Node | None] = [None]  # for each parent, the key that awaits its value
-        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        for event in events(text):
             if isinstance(event, yaml.CollectionEndEvent):
                 parents.pop()
                 keys.pop()
@@ -72,6 +76,8 @@ class Layout:
                 if isinstance(event, yaml.ScalarEvent) and not event.style and (end := event.end_mark):
                     rest = self._lines[end.line][end.column :] if end.line < len(self._lines) else ""
                     self.cut_by_comments += [end.line + 1] if re.match(r" #\d", rest) else []
+                    if isinstance(parents[-1], list) and len(parents) > 1 and end.line >= line:
+                        self._note_joined(line, end.line + 1)
             parent, key = parents[-1], keys[-1]
             if isinstance(parent, list):
                 parent.append(Node(line, content))
@@ -84,6 +90,21 @@ class Layout:
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(content)
                 keys.append(None)
+
+    def _note_joined(self, first: int, last: int) -> None:
+        above, *below = self._lines[first - 1 : last] or [""]
+        for number, text in enumerate(below, first + 1):
+            if words := text.split():
+                if len(above.rstrip()) + len(words[0]) < _NARROWEST_WRAP:
+                    self.lacking_dashes.append(number)
+                above = text
+
+
+def events(text: str) -> Iterable[yaml.Event]:
+    """This parser refuses an escape for half a character, so those are changed for others of the same length."""
+    text = text.replace("\\ud", "\\u0").replace("\\uD", "\\u0")
+    found: Iterable[yaml.Event] = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return found
 
 
 def _child(node: Node, step: str | int) -> Node | None:

@@ -45,7 +45,8 @@ def read_page(text: str, file: str, folder_name: str) -> Page:
     if not text.startswith("---"):
         warn("agents look for `---` on the very first line; remove what is above it", "front-matter")
     if not (closing := _CLOSING.search(text, opening.end())) or closing.start() > _MAX_CHARACTERS:
-        raise InvalidFile([Issue(file, 1, "the front matter never ends; close it with a `---` line", "front-matter")])
+        fault = f"does not end within {_MAX_CHARACTERS:,} characters" if closing else "never ends"
+        raise InvalidFile([Issue(file, 1, f"the front matter {fault}; close it with a `---` line", "front-matter")])
     document = _parsed("\n" * opening[0].count("\n") + text[opening.end() : closing.start()], file, warnings)
     fields = {} if document.data is None else document.data
     if not isinstance(fields, dict):

@@ -50,20 +50,21 @@ class ServerSentEvents(Lines):
     def __init__(self) -> None:
         super().__init__()
         self._name = ""
-        self._data: list[bytes] = []
+        self._data = bytearray()  # each line with its end
 
     def _events(self, lines: list[bytes]) -> list[Event]:
         events = []
         for line in lines:
             field, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
             if field == b"data":
-                self._data.append(value.removeprefix(b" "))
+                self._data += value.removeprefix(b" ") + b"\n"
             elif field == b"event":
                 self._name = value.strip().decode(errors="replace")
             elif not line:
                 if self._data:
-                    events.append((self._name, b"\n".join(self._data)))
-                self._name, self._data = "", []
+                    events.append((self._name, bytes(self._data[:-1])))
+                self._name, self._data = "", bytearray()
+        _limit(len(self._data))
         return events
 
 
@@ -84,7 +85,7 @@ class AwsEventStream:
             del self._buffer[: len(frame)]
             _check(frame)
             payload_at = 12 + int.from_bytes(frame[4:8])
-            names = _text_headers(frame[12:payload_at])
+            names = _text_headers(memoryview(frame)[12:payload_at])
             name = names.get(b":event-type") or names.get(b":exception-type") or b"exception"
             events.append((name.decode(errors="replace"), frame[payload_at:-4] or b"{}"))
         return events
@@ -93,13 +94,13 @@ class AwsEventStream:
         return []
 
 
-def _text_headers(block: bytes) -> dict[bytes, bytes]:
+def _text_headers(block: memoryview) -> dict[bytes, bytes]:
     found = {}
     while len(block) > (kind_at := 1 + block[0] if block else 0):
         name, kind, block = block[1:kind_at], block[kind_at], block[kind_at + 1 :]
         if kind in (6, 7):  # bytes and text, which carry their length
             end = 2 + int.from_bytes(block[:2])
-            found[name], block = block[2:end], block[end:]
+            found[bytes(name)], block = bytes(block[2:end]), block[end:]
         else:
             block = block[{2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}.get(kind, 0) :]
     return found

@@ -10,7 +10,7 @@ from assaykit.core.errors import CallError, CallFault, Transient, Unanswered, Un
 from assaykit.core.json import decode_json
 from assaykit.targets.failures import Filtered, Rejected, described, of_provider
 from assaykit.targets.framing import Event
-from assaykit.targets.transport import Client, ConnectionFault, Response
+from assaykit.targets.transport import MAX_VECTOR_BYTES, Client, ConnectionFault, Response, joined
 from assaykit.targets.wire.base import BrokeOff, Json, Wire
 from assaykit.targets.wire.draft import Draft, StreamedDraft
 
@@ -94,7 +94,7 @@ class RemoteModel(_Connection):
         async with self._client.stream("POST", url, body, headers) as (response, chunks):
             # A server that does not stream may answer all the same.
             if response.status >= 300 or (response.get_header("content-type") or "").startswith("application/json"):
-                reply = self._whole(wire, response, b"".join([chunk async for chunk in chunks]), draft)
+                reply = self._whole(wire, response, await joined(chunks), draft)
                 return msgspec.structs.replace(reply, last_token_ms=None)  # its tokens had no gaps to time
 
             def read(events: list[Event]) -> None:
@@ -147,7 +147,8 @@ class RemoteEmbedder(_Connection):
         return Reply(None, vectors=tuple(vectors), usage=Usage(sum(counts), 0) if all(counts) else None)
 
     async def _embed(self, request: Request, url: str, body: bytes) -> tuple[list[tuple[float, ...]], int | None]:
-        response, content = await self._client.send("POST", url, body, self._wire.headers_for(request, url, body))
+        headers = self._wire.headers_for(request, url, body)
+        response, content = await self._client.send("POST", url, body, headers, MAX_VECTOR_BYTES)
         if response.status >= 300:
             raise self._failure(response, content)
         try:

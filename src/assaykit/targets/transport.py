@@ -17,6 +17,9 @@ from pyreqwest.response import Response as Response
 from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable
 from assaykit.core.version import VERSION
 
+MAX_REPLY_BYTES = 64 * 2**20  # each of these is counted after decompression
+MAX_STREAM_BYTES = 256 * 2**20  # an event for each token takes far more room than the token
+MAX_VECTOR_BYTES = 512 * 2**20
 ConnectionFault = DetailedPyreqwestError  # as reading a chunk raises it, before `stream` explains it
 
 
@@ -47,12 +50,18 @@ class Client:
             raise AssayError(f"{self._place} is not a usable URL: {_cause(error)}") from None
 
     async def send(
-        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str] | None = None
-    ) -> tuple[Response, Any]:
-        """The response and its whole body, which acts as bytes."""
+        self, method: str, url: str, body: bytes | None, headers: Mapping[str, str] | None, most: int = MAX_REPLY_BYTES
+    ) -> tuple[Response, bytes]:
+        """The response and its whole body."""
         try:
-            response = await self._request(method, url, body, headers).build().send()
-            return response, await response.bytes()
+            # The library's own way to read a whole body has no limit.
+            async with self._request(method, url, body, headers).build_streamed() as response:
+                reader, parts, size = response.body_reader, [], 0
+                while (part := await reader.read_chunk()) is not None:
+                    if (size := size + len(part)) > most:
+                        raise _too_large("reply", most)
+                    parts.append(part)
+            return response, b"".join(parts)
         except (DetailedPyreqwestError, ValueError) as error:
             raise self._failure(error) from None
 
@@ -95,8 +104,25 @@ def _let_the_runtime_leave_python() -> None:
 
 
 async def _chunks(response: Response) -> AsyncIterator[bytes]:
-    while (chunk := await response.body_reader.read_chunk()) is not None:
+    reader, size = response.body_reader, 0
+    while (chunk := await reader.read_chunk()) is not None:
+        if (size := size + len(chunk)) > MAX_STREAM_BYTES:
+            raise _too_large("stream", MAX_STREAM_BYTES)
         yield bytes(chunk)
+
+
+async def joined(chunks: AsyncIterator[bytes]) -> bytes:
+    """A reply that came whole, though a stream was asked for."""
+    content = bytearray()
+    async for chunk in chunks:
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise _too_large("reply", MAX_REPLY_BYTES)
+    return bytes(content)
+
+
+def _too_large(what: str, most: int) -> CallError:
+    return CallError(f"the {what} is over the limit of {most >> 20} MiB, so the call was ended")
 
 
 def _certificates(ca_file: str) -> list[bytes]:

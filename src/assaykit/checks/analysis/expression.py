@@ -19,7 +19,7 @@ from assaykit.core.variables import Variables
 from assaykit.detect.jsregex import Pattern, code_units, compiled
 
 MAX_DEPTH = 50
-_NUMBER = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"-?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(
     rf"""(?sx)
       (?P<string>"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')
@@ -28,6 +28,7 @@ _TOKEN = re.compile(
     | (?P<member>\.[\w$-]+)
     | (?P<number>{_NUMBER})
     | (?P<word>[\w$]+)
+    | (?P<unclosed>["'/].*)  # all the rest, or each later quote would be searched to the end again
     | (?P<symbol>&&|\|\||[=!]==?|[<>]=?|\S)
     """
 )
@@ -96,7 +97,7 @@ def fill(source: str, variables: Variables) -> str:
     def bare(value: str) -> str:
         return value if value in _CONSTANTS or re.fullmatch(_NUMBER, value) else f'"{as_string_body(value)}"'
 
-    escapes = {"string": as_string_body, "regex": as_regex, "variable": bare}
+    escapes = {"string": as_string_body, "regex": as_regex, "variable": bare, "unclosed": lambda _: ""}
     return _TOKEN.sub(lambda token: variables.fill(token[0], escapes.get(token.lastgroup or "", bare)), source)
 
 
@@ -121,6 +122,10 @@ class _Parser:
         return self._tokens[self._at][0] if self._at < len(self._tokens) else ""
 
     def error(self, wanted: str) -> ValueError:
+        if self.peek() and (token := self._tokens[self._at]).lastgroup == "unclosed":
+            return ValueError(
+                f"cannot read the expression: the `{token[0][0]}` at column {token.start() + 1} is not closed"
+            )
         found = f"`{self.peek()}` at column {self._tokens[self._at].start() + 1}" if self.peek() else "the end"
         return ValueError(f"cannot read the expression: expected {wanted}, found {found}")
 
@@ -263,7 +268,7 @@ def _lookup(value: Any, path: list[str]) -> Any:
             value = value.get(key, _MISSING)
         elif key == "length" and isinstance(value, list | str):
             value = len(code_units(value) if isinstance(value, str) else value)
-        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        elif isinstance(value, list) and key.isdecimal() and len(key) < 19 and int(key) < len(value):
             value = value[int(key)]
         else:
             return _MISSING

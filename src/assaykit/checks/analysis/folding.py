@@ -24,6 +24,8 @@ def spellings(value: str, answer: str, forbidden: bool = False) -> Iterator[tupl
 
 def occurs(value: str, answer: str, any_case: bool, forbidden: bool = False) -> bool:
     value, answer = _composed(value), _composed(answer)
+    if not value.isspace():  # unless that is what is looked for, a no-break space is a space
+        value, answer = (text.replace("\xa0", " ").replace("\u202f", " ") for text in (value, answer))
     # The answer as it stands comes first, since the value may be one of these marks.
     for text in dict.fromkeys([answer, _composed(re.sub(_UNREAD, "", answer))]):
         pairs = spellings(value, text, forbidden) if any_case else [(value, text)]

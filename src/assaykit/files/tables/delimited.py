@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TextIO
 
-from assaykit.files.tables.records import HEADER_WITHIN, BadData, Header, Record, find_header, trimmed
+from assaykit.files.tables.records import HEADER_WITHIN, BadData, Header, Record, find_header, lines_of, trimmed
 
 MAX_CELL = 64 * 2**20
 _DELIMITERS = ",\t;|"
@@ -20,7 +20,7 @@ def records(stream: TextIO, delimiter: str | None, quotes: bool, wanted: Collect
     typed: list[str] = []
 
     def lines() -> Iterator[str]:
-        for line in stream:
+        for line in lines_of(stream):
             typed.append(line)
             yield line
 
@@ -63,13 +63,13 @@ def _dialect(stream: TextIO, given: str | None, quotes: bool, wanted: Collection
     """The delimiter is the one that splits the header into the wanted columns."""
     if given and (len(given) > 1 or given in '"\r\n '):
         raise BadData('`delimiter` must be one character, such as ";", or `tab`')
-    hint = re.fullmatch(r'"?sep=([^"\s]|\t)"?\s*', stream.readline())  # as Excel reads it
+    hint = re.fullmatch(r'"?sep=([^"\s]|\t)"?\s*', next(lines_of(stream), ""))  # as Excel reads it
     headers = {}
     for delimiter in given or (hint[1] if hint else _DELIMITERS):
         stream.seek(0)
         rows: list[list[str]] = []
         with contextlib.suppress(csv.Error):
-            rows += itertools.islice(_reader(stream, delimiter, quotes, strict=False), HEADER_WITHIN)
+            rows += itertools.islice(_reader(lines_of(stream), delimiter, quotes, strict=False), HEADER_WITHIN)
         headers[delimiter] = find_header([[], *rows[1:]] if hint else rows, wanted)
     stream.seek(0)
     delimiter = max(headers, key=lambda each: (headers[each].found, -headers[each].position, headers[each].width))

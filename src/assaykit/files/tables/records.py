@@ -3,10 +3,11 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple, TextIO
 
 HEADER_WITHIN = 50  # rows from the top
+MAX_LINE = 64 * 2**20  # characters
 
 # Its line or row (or, negated, its place in a JSON list), its columns, and a cell for each.
 Record = tuple[int, tuple[str, ...], Sequence[Any]]
@@ -31,6 +32,15 @@ class Header(NamedTuple):
     width: int
     position: int  # among the rows
     columns: tuple[str, ...]
+
+
+def lines_of(stream: TextIO) -> Iterator[str]:
+    number = 0
+    while line := stream.readline(MAX_LINE + 1):
+        number += 1
+        if len(line) > MAX_LINE:
+            raise BadData(f"the line is over the limit of {MAX_LINE >> 20} MiB; give each record its own", number)
+        yield line
 
 
 @functools.lru_cache(maxsize=4096)

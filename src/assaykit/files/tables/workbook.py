@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 import warnings
+import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from assaykit.files.tables.records import HEADER_WITHIN, BadData, Header, Record
 
 Position = tuple[int, int]  # row and column, from 1
 _MAX_MERGED = 1_000_000
+_MAX_ROWS = 2**20  # as in Excel
+_MAX_PACKING = 200  # real sheets shrink to a tenth or so
+_SMALL_BYTES = 64 * 2**20
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _UNCALCULATED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 _NO_VALUE = Unreadable("its formula was never calculated; open the workbook in a spreadsheet program and save it")
@@ -26,6 +30,9 @@ _NO_VALUE = Unreadable("its formula was never calculated; open the workbook in a
 def sheet_records(path: Path, name: str | None, wanted: Collection[str], exact: bool) -> Iterator[Record]:
     with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # of features that openpyxl drops
         try:
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
+            if unpacked > max(_SMALL_BYTES, _MAX_PACKING * path.stat().st_size):
+                raise BadData(f"the workbook unpacks to over {_MAX_PACKING} times its size; save the sheet as CSV")
             with contextlib.closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book:
                 sheet, header = _chosen(book.worksheets, name, wanted)
                 yield from _records(sheet, header, exact)
@@ -59,6 +66,8 @@ def _records(sheet: Any, header: Header, exact: bool) -> Iterator[Record]:
     merged, uncalculated = _special_cells(sheet)
     sources: dict[Position, Any] = dict.fromkeys(merged.values(), "")
     for number, row in enumerate(sheet.iter_rows(max_col=len(header.columns) or 1), 1):
+        if number > _MAX_ROWS:
+            raise BadData(f"the sheet has over {_MAX_ROWS:,} rows; save it as CSV")
         if number <= header.position + 1:
             continue
         cells = [_text(cell, exact) for cell in row]
@@ -78,15 +87,16 @@ def _special_cells(sheet: Any) -> tuple[dict[Position, Position], set[Position]]
     merged: dict[Position, Position] = {}
     uncalculated: set[Position] = set()
     with sheet._get_source() as xml:
-        text = b""
+        text, areas, count = b"", set[bytes](), 0
         while chunk := xml.read(2**22):
             text = text[-(2**14) :] + chunk
             uncalculated.update(coordinate_to_tuple(name.decode()) for name in _UNCALCULATED.findall(text))
-            for area in _MERGED.findall(text):
+            for area in set(_MERGED.findall(text)) - areas:
+                areas.add(area)
                 names = itertools.chain.from_iterable(rows_from_range(area.decode()))
                 positions = list(map(coordinate_to_tuple, itertools.islice(names, _MAX_MERGED + 1)))
                 merged |= dict.fromkeys(positions, positions[0])
-                if len(merged) > _MAX_MERGED:
+                if (count := count + len(positions)) > _MAX_MERGED:
                     raise BadData(f"the sheet has over {_MAX_MERGED:,} merged cells; unmerge them")
     return merged, uncalculated
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from assaykit.core.errors import AssayError, missing_extra
 from assaykit.core.text import counted
-from assaykit.files.document import read_text
+from assaykit.files.document import MAX_BYTES, read_text
 from assaykit.files.issues import InvalidFile, Issue
 from assaykit.files.scenario_format import DatasetBlock
 from assaykit.files.tables import read_records
@@ -118,6 +118,8 @@ def _pages_of(file: Path) -> list[str]:
         raise missing_extra(f"reading {file}", "rag") from None
     logging.getLogger("pypdf").setLevel(logging.ERROR)  # it remarks on every flaw that it works around
     try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_BYTES >> 20} MiB")
         return [page.extract_text() for page in pypdf.PdfReader(file).pages]
     except pypdf.errors.FileNotDecryptedError:
         raise _unreadable(file, "the PDF needs a password; save a copy without one") from None

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from assaykit.core.conversation import File, Reply, Request
 from assaykit.core.errors import AssayError, CallError, Transient
-from assaykit.core.json import NOT_JSON, parse_json
+from assaykit.core.json import NOT_JSON, not_json, parse_json
 from assaykit.core.processes import APART, end_family
 from assaykit.core.text import well_formed
 from assaykit.targets.apps import folders
@@ -50,9 +50,7 @@ class CommandTarget(App):
             raise AssayError(f"cannot run `{command[0]}`: it is not on PATH, or is not an executable file")
         is_batch = sys.platform == "win32" and found.lower().endswith((".bat", ".cmd"))
         if is_batch and any(map(PLACEHOLDER.search, command[1:])):
-            raise AssayError(
-                f"{found} is a batch file, whose arguments Windows would run; put the text in `input`"
-            )
+            raise AssayError(f"{found} is a batch file, whose arguments Windows would run; put the text in `input`")
         self._program = os.path.abspath(found)  # noqa: PTH100  (resolving a link would leave its virtual environment)
         self._arguments = [text_template(argument) for argument in command[1:]]
         before_separator = command[1 : command.index("--")] if "--" in command else command[1:]
@@ -94,7 +92,7 @@ class CommandTarget(App):
         if self._path is None:
             return text_reply(output.rstrip("\r\n"))
         if (document := parse_json(output)) is NOT_JSON:
-            raise CallError("the command's output is not JSON, so `reply` cannot be found in it")
+            raise CallError(f"the command's output is {not_json(output)}, so `reply` cannot be found in it")
         return self.with_context(answer_at(document, self._path), document)
 
     async def _output(self, arguments: list[str], given: bytes, folder: Path, env: dict[str, str] | None = None) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from assaykit.core.conversation import Reply, Request
 from assaykit.core.errors import AssayError, CallError, CallFault, Unusable
-from assaykit.core.json import NOT_JSON, parse_json
+from assaykit.core.json import NOT_JSON, not_json, parse_json
 from assaykit.targets.apps.app import App, checked
 from assaykit.targets.apps.block import content_type, used_names
 from assaykit.targets.apps.reading import (
@@ -30,7 +30,7 @@ from assaykit.targets.apps.reading import (
 from assaykit.targets.apps.streaming import Stream
 from assaykit.targets.apps.template import Values, as_text, data_template, expanded, placeholders, text_template
 from assaykit.targets.failures import described, of_status
-from assaykit.targets.transport import Client, Response
+from assaykit.targets.transport import Client, Response, joined
 
 _USUAL_PATHS = ("reply", "answer", "response", "output", "text", "content", "choices.0.message.content")
 
@@ -80,7 +80,7 @@ class HttpTarget(App):
             stream = Stream(self.block, self._path, self._id_path, request.listener, time.monotonic())
             async with self._client.stream(self._method, url, body, headers) as (response, chunks):
                 if response.status >= 300:
-                    raise self._failure(response, b"".join([chunk async for chunk in chunks]))
+                    raise self._failure(response, await joined(chunks))
                 reply = await stream.read(chunks)
             reply = reply if self.context_path is None else holding_context(reply, stream.context)
             given_id = stream.conversation
@@ -107,7 +107,7 @@ class HttpTarget(App):
         if not text.strip():
             raise CallError(f"the reply is empty (HTTP {response.status})")
         if document is NOT_JSON and (self._path is not None or "json" in kind or is_page(text)):
-            raise CallError(f"the reply is not JSON. {described(response.status, text)}")
+            raise CallError(f"the reply is {not_json(text)}. {described(response.status, text)}")
         if isinstance(document, dict | list | None):
             found = [value for path in _USUAL_PATHS if isinstance(value := at(document, steps_of(path)), str)]
             if len(found) != 1:

@@ -5,11 +5,12 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from assaykit.core.conversation import Delta, Reply, Stop
 from assaykit.core.errors import CallError, Transient, Unanswered
-from assaykit.core.json import NOT_JSON, parse_json
+from assaykit.core.json import NOT_JSON, not_json, parse_json
 from assaykit.core.settings import TargetBlock
 from assaykit.targets.apps.reading import (
     Steps,
@@ -42,6 +43,7 @@ class Stream:
     ) -> None:
         self.conversation: Any = None
         self.context: list[Any] | None = None
+        self._passages: set[bytes] = set()
         self._block = block
         self._context_path = steps_of(block.context) if block.context else None
         self._path = path
@@ -120,13 +122,15 @@ class Stream:
         if document is NOT_JSON:
             if name not in ("", "message", self._block.event):
                 return ""
-            raise Unanswered("an event in the stream is not JSON")
+            raise Unanswered(f"an event in the stream is {not_json(text)}")
         return as_text(at(document, self._path or ()))
 
     def _add_context(self, passages: list[Any]) -> None:
         """Some servers send each passage once, and some repeat them all in every event."""
-        known = self.context or []
-        self.context = known + [passage for passage in passages if passage not in known]
+        keys = [msgspec.json.encode(passage, order="sorted") for passage in passages]
+        self.context = self.context or []
+        self.context += [passage for key, passage in zip(keys, passages, strict=True) if key not in self._passages]
+        self._passages.update(keys)
 
     def _add(self, piece: str) -> None:
         if not piece:
