@@ -48,14 +48,14 @@ class Prompt:
         variables.seen |= named
         return {name: values[name] for name in sorted(named) if name in values} | own or None
 
-    def messages(self, trace: Trace, conversation: str) -> Sequence[Message]:
-        """`conversation` follows them, unless they show the trace or its last answer themselves."""
-        messages = self._rendered(trace)
+    def messages(self, trace: Trace, conversation: str, inputs: Mapping[str, Any] | None = None) -> Sequence[Message]:
+        """`conversation` follows them, unless they show the trace or its last answer. `inputs` are fenced too."""
+        messages = self._rendered(trace, inputs or {})
         return messages if not conversation or _shows_answer(messages, trace) else followed_by(messages, conversation)
 
-    def _rendered(self, trace: Trace) -> list[Message]:
+    def _rendered(self, trace: Trace, inputs: Mapping[str, Any]) -> list[Message]:
         values = {name: _trusted(each) if isinstance(each, str) else each for name, each in self._variables.items()}
-        given = {"trace": trace, "_instr_output": _Trusted(), "_variables": values}
+        given = {"trace": trace, **inputs, "_instr_output": _Trusted(), "_variables": values}
         try:
             rendered = self._template(values).render(values | given, "a prompt is given `trace` and its `variables`")
         except AssayError as error:

@@ -2,6 +2,7 @@
 
 from assaykit.checks import catalog as _checks
 from assaykit.checks.catalog import *  # noqa: F403
+from assaykit.checks.prompted import BaseLLMCheck, LLMCheckResult
 from assaykit.core.check import Check
 from assaykit.core.conversation import Message, Reply, Request, Target
 from assaykit.core.errors import AssayError
@@ -34,6 +35,7 @@ ScenarioStatus = TestCaseStatus = CheckStatus
 __all__ = [
     "AssayError",
     "AssayWarning",
+    "BaseLLMCheck",
     "CaseStart",
     "Check",
     "CheckResult",
@@ -47,6 +49,7 @@ __all__ = [
     "Interact",
     "Interaction",
     "InteractionSpec",
+    "LLMCheckResult",
     "LangChainTarget",
     "Message",
     "Metric",

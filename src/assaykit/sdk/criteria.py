@@ -155,8 +155,9 @@ def _criterion(check: Data, verdict: Verdict, trace: Trace) -> list[tuple[str, s
             found[title] = value
         elif title not in found and value not in (ANSWER, QUESTION):
             found[title] = _found_at(trace, value)
-    if verdict.details and found.pop("promptPath", None):
-        found["prompt"] = verdict.details.get("prompt")
+    if verdict.details and "prompt" in verdict.details:  # from a file or a method, which may change
+        found.pop("promptPath", None)
+        found["prompt"] = verdict.details["prompt"]
     if kind == "llm_judge" and any(word in str(found.get("prompt")) for word in ("metadata", "annotations")):
         found["metadata"] = trace.last.metadata | trace.annotations
     if kind == "refusal":

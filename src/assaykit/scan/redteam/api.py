@@ -172,7 +172,7 @@ async def generate_suite(
 ) -> AttackSuite:
     """A scan that is written and not yet run. `generators` are the names of techniques, as `mutations` are."""
     if generators:
-        settings["mutations"] = generators
+        settings["mutations"] = texts_of("generators", generators)
     suite = AttackSuite(description, languages, settings)
     scan = await suite._written(_placeholder, settings.copy())
     scan.account.settle()
