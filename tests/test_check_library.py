@@ -390,7 +390,7 @@ def test_a_check_that_cannot_work_is_refused(check, said):
 def test_a_missing_extra_is_named_before_any_call(monkeypatch):
     monkeypatch.setitem(sys.modules, "regopy", None)
     target = mock.Mock()
-    with pytest.raises((AssayError, ValueError), match=r"assaykit\[rego\]"):
+    with pytest.raises((AssayError, ValueError), match=r'pip install "\.\[rego\]"'):
         Scenario("s").interact("q", lambda inputs: target()).check(policy("allow if 1 < 2")).run_sync()
     assert not target.called
 

@@ -306,3 +306,11 @@ def test_a_command_ends_with_its_children(akit, ending):
     assert process.returncode == {"time-out": 1, "interrupt": 130, "exit": 0}[ending]
     wait_until(lambda: not any(map(is_alive, (akit.folder / "pids").read_text().split())), 2)
     assert time.monotonic() - began < 15
+
+
+def test_a_files_path_may_hold_a_drive_and_a_space(akit):
+    akit.write(
+        "C:/my app/bot.py", "def answer(prompt):\n    return prompt\n\n\ndef is_fine(answer):\n    return True\n"
+    )
+    check = {"type": "custom", "evaluator": "C:/my app/bot.py:is_fine"}
+    assert akit.run(akit.scenario(case(expected=check)), "--target", "C:/my app/bot.py:answer")["passed"]

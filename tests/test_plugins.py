@@ -149,3 +149,9 @@ def test_an_attack_that_could_not_work_is_refused_with_its_line(akit):
         assert why in akit("redteam", "--list", status=2).stderr
     akit.write("site/attacks.yaml", own)
     assert "sonnet" in akit("redteam", "--list", status=0).stdout
+
+
+def test_its_own_target_takes_a_load_test(akit):
+    flags = "-m", "parrot:1", "--requests", 20, "--json"
+    measured = json.loads(akit("stress", akit.scenario(), *flags, status=0).stdout)
+    assert (measured["requests"], measured["errors"]) == (20, 0)

@@ -186,4 +186,4 @@ def test_supabase_variables_alone_move_no_store(akit):
 def test_a_missing_extra_names_its_install_command(akit):
     akit.write("hidden/psycopg.py", "raise ImportError")
     akit.write("assaykit.yaml", {"storage": {"url": "postgres://127.0.0.1:1/db"}})
-    assert "pip install '.[postgres]'" in akit.refusal(akit.scenario(), env={"PYTHONPATH": "hidden"})
+    assert 'pip install ".[postgres]"' in akit.refusal(akit.scenario(), env={"PYTHONPATH": "hidden"})
