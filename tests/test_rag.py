@@ -1,6 +1,7 @@
 """RAG scans, from the documents to the blame."""
 
 import json
+import re
 import signal
 from collections import Counter
 from pathlib import Path
@@ -278,6 +279,25 @@ def test_bad_questions_are_dropped_replaced_and_reported(shop, server):
     assert {call.prompt.split("or a code:\n")[1][:2] for call in calls_by(server, "writer")} == {"en", "de"}
 
 
+@pytest.mark.parametrize(("flags", "name"), [((), "jo@example.com"), (("--redact",), "(unnamed topic 1)")])
+def test_a_topic_with_no_graded_question_is_listed_as_unknown(shop, server, flags, name):
+    def script(call):
+        if role_of(call) == "writer" and "kettle" in call.prompt:
+            return "No."
+        return "Hm." if role_of(call) != "writer" and "toaster" in call.prompt else ragmodel.script(call)
+
+    server.script = script
+    rows = zip(["jo@example.com", "unjudged", "fine"], FACTS, strict=False)
+    shop.write("rows.csv", "topic,text\n" + "".join(f"{topic},{fact}\n" for topic, fact in rows))
+    asked = "--kinds", "simple", "--questions", 3, "--export", "html"
+    topics = scan(shop, "rows.csv", "--target", "bots:good", *asked, *flags, status=1)["rag"]["topics"]
+    assert {topic: score["rate"] for topic, score in topics.items()} == {name: None, "unjudged": None, "fine": 1}
+    (page,) = [file.read_text() for file in (shop.folder / "artemis-exports").iterdir()]
+    assert page.count("none graded") == 2
+    charted = re.findall(r'<span class="name">(\w+):', page)
+    assert set(charted) == {"kind", "topic", "language"}  # a component's score is no pass rate
+
+
 def test_no_questions_or_few_are_never_green(shop, server):
     server.script = lambda call: "No."
     failed = shop("scan", "rag", "docs", "--target", "bots:good", *JUDGE, status=1)
@@ -364,7 +384,7 @@ def test_what_cannot_work_is_refused_before_any_call(shop, server):
         "docs --kinds simpel": "did you mean `simple`",
         "docs --target bots:one_turn --kinds conversational": "one message at a time",
         "docs --target bots:good --kinds out-of-scope": "refuses everything",
-        "docs --target bots:good --budget 1": "leave out --target",
+        "docs --target bots:good --budget 1": "leave out the target",
         "docs --target bots:absent": "absent",
         "docs --min-pass-rate 0.9": "only written",
         "docs --questions 5001": "over the limit",

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assaykit.core.conversation import Record
@@ -43,6 +43,7 @@ class Shortfall(Record, frozen=True, omit_defaults=False):
     dropped: dict[str, int]  # by reason, counting those that were then replaced
     missing: dict[str, int]  # by kind of question
     first_fault: str | None = None
+    lost_topics: tuple[str, ...] = ()  # of which every question was dropped
 
     @property
     def is_thin(self) -> bool:
@@ -94,11 +95,12 @@ class Failure(NamedTuple):
 class Diagnosis:
     """Of one variant."""
 
-    def __init__(self) -> None:
+    def __init__(self, topics: Iterable[str]) -> None:
         self.answerable = Score()  # of trials
         self.unmeasured = 0  # turns whose context does not tell what was retrieved
         self._recall = Score()  # of the other turns
         self.groups: dict[str, dict[str, Score]] = {name: {} for name in GROUPS}
+        self.groups["topic"] = {topic: Score() for topic in topics}
         self.failures: list[Failure] = []
         self.out_of_scope = 0
         self._measured = {name: Score() for name in _MEASURED}
@@ -106,12 +108,12 @@ class Diagnosis:
         self._faults = Counter[str]()
 
     def add(self, trial: Trial) -> None:
+        tags = [tag.partition(":")[::2] for tag in dict.fromkeys(trial.info.tags)]
+        scores = [self.groups[name].setdefault(value, Score()) for name, value in tags if name in self.groups]
         if trial.status not in ("pass", "fail"):
             return
-        tags = [tag.partition(":")[::2] for tag in dict.fromkeys(trial.info.tags)]
-        for name, value in tags:
-            if name in self.groups:
-                self.groups[name].setdefault(value, Score()).add(trial, trial.status == "pass")
+        for score in scores:
+            score.add(trial, trial.status == "pass")
         own = [each for each in trial.verdicts if each.details and "answerable" in each.details]
         tried, causes = {value for name, value in tags if name == "component"}, []
         for verdict in own:
@@ -188,13 +190,14 @@ class Diagnosis:
             self.unmeasured += 1
 
 
-def diagnose(trials: Iterable[Trial], by_variant: bool) -> dict[str, Diagnosis]:
+def diagnose(trials: Iterable[Trial], by_variant: bool, topics: Sequence[str]) -> dict[str, Diagnosis]:
+    """`topics` are listed even if no trial has them."""
     found: dict[str, Diagnosis] = {}
     for trial in trials:
         if (name := trial.variant if by_variant else "") not in found:
-            found[name] = Diagnosis()
+            found[name] = Diagnosis(topics)
         found[name].add(trial)
-    return found or {"": Diagnosis()}
+    return found or {"": Diagnosis(topics)}
 
 
 def diagnoses_of(report: "Report") -> dict[str, Diagnosis]:

@@ -76,7 +76,7 @@ def _charts(report: Report) -> Section | None:
         "Charts",
         "run/charts.html",
         report=report,
-        tags=_worst_first(tags),
+        tags=[each for each in _worst_first(tags) if not each[0].startswith(report.view.own_tags)],
         suites=suites,
         latency=charts.histogram(latencies, charts.time_label),
         cost=charts.histogram(costs, charts.cost_label) if any(costs) else None,

@@ -29,6 +29,9 @@ class View:
     shows_variants = False  # in its own parts, so the usual tables of them are left out
     makes_calls = True  # so that their number, latency and cost mean something
     has_own_charts = False  # the usual ones would be of a biased sample
+    own_tags: tuple[
+        str, ...
+    ] = ()  # the starts of those that it scores in its own way, so no chart gives their pass rate
 
     def __init__(self, report: "Report") -> None:
         self.report = report
@@ -85,6 +88,6 @@ def view_of(report: "Report") -> View:
     if (kind := report.run.kind) in _PLAIN_KINDS:
         return View(report)
     if not (kind.isalpha() and importlib.util.find_spec(f"{__name__}.{kind}")):
-        raise AssayError(f"run {report.run.id} is of a kind (`{kind}`) that needs a newer assaykit")
+        raise AssayError(f"run {report.run.id} is of a kind (`{kind}`) that needs a newer assaykit; upgrade to read it")
     view: View = importlib.import_module(f"{__name__}.{kind}").KindView(report)
     return view

@@ -25,9 +25,12 @@ _CAUSES = {"retrieval": "in retrieval", "generation": "in generation", "unknown"
 
 
 class KindView(View):
+    own_tags = ("component:",)
+
     @functools.cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:
-        return diagnose(self.report.trials(), by_variant=bool(self.report.run.setup.variants))
+        topics = self.shortfall.lost_topics if self.shortfall else ()
+        return diagnose(self.report.trials(), bool(self.report.run.setup.variants), topics)
 
     @functools.cached_property
     def shortfall(self) -> Shortfall | None:
@@ -150,7 +153,7 @@ def _headline(found: Diagnosis) -> str:
 def _tables(found: Diagnosis) -> dict[str, dict[str, Score]]:
     """Each but the first with its worst rows on top."""
     groups = {
-        name.title(): dict(sorted(scores.items(), key=lambda each: (each[1].rate, each[0])))
+        name.title(): dict(sorted(scores.items(), key=lambda each: (each[1].rate or 0, each[0])))
         for name, scores in found.groups.items()
         if len(scores) > (name == "language")
     }

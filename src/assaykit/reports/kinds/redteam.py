@@ -22,6 +22,8 @@ _RATES = ("Breached", "Breach rate", "95% interval")
 
 
 class KindView(View):
+    own_tags = ("threat-type:", "owasp:")  # a breach counts under what it proves
+
     @functools.cached_property
     def assessment(self) -> Assessment:
         return Assessment(self.report.run, self.report.trials())

@@ -14,6 +14,7 @@ from assaykit.scan.rag.knowledge import FilePath, KnowledgeBase
 from assaykit.scan.rag.questions import Question
 from assaykit.scan.rag.testset import DEFAULT_SEED, Brief, Scan, Written, rehearsal_of
 from assaykit.sdk.progress import Steps
+from assaykit.sdk.project import Project
 from assaykit.sdk.python.running import RunSettings, run_cases
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import wait_for
@@ -108,7 +109,9 @@ class Testset:
         """`target` is a function, a model's name, a list of names, or any `Target`."""
         given = cast(QualitySettings, {**self._settings, **settings})
         what, supplied = under_test(target, given, QualitySettings)
-        generated = self._written.generated(rehearsal_of(what, supplied).takes_turns)
+        generated = self._written.generated(
+            rehearsal_of(what, supplied).takes_turns, Project(what.config).redacts(what)
+        )
         supplied = supplied._replace(generated=generated)
         result = await run_cases(None, run_settings(given, QualitySettings), what=what, supplied=supplied)
         self._written.spend = Spend()

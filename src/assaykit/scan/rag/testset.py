@@ -64,13 +64,18 @@ class Written:
     notes: list[str] = field(default_factory=list)
     spend: Spend = field(default_factory=Spend)  # that no run has counted yet
     secrets: frozenset[str] = frozenset()
+    is_private: bool = False
 
-    def generated(self, takes_turns: bool = True) -> Generated:
+    def generated(self, takes_turns: bool = True, is_private: bool = False) -> Generated:
         skipped = {} if takes_turns else {"skip": _ONE_TURN}
         cases = [each.as_case() | (skipped if len(each.turns) > 1 else {}) for each in self.questions]
         about = "Questions that a model wrote from the documents. Edit, add or remove cases, and use `akit run`."
         document = {"name": self.name, "description": about, "report": KIND, "literal": True, "cases": cases}
-        facts = {"shortfall": msgspec.to_builtins(self.shortfall)}
+        shortfall = self.shortfall
+        if shortfall and (is_private or self.is_private):  # a run's facts are not redacted, as its tags are
+            unnamed = (f"(unnamed topic {number})" for number, _ in enumerate(shortfall.lost_topics, 1))
+            shortfall = replace(shortfall, lost_topics=tuple(unnamed))
+        facts = {"shortfall": msgspec.to_builtins(shortfall)}
         return Generated(KIND, {_PATH: document}, facts, self.spend, tuple(self.notes))
 
     def save(self, path: Path, options: Options, supplied: Supplied) -> None:
@@ -147,7 +152,9 @@ class Scan:
         notes = [f"{self.writer.label} wrote the questions from {found}, for {paid}", *self.notices[:10]]
         notes += [f"and {len(self.notices) - 10:,} more remarks on the documents"] if self.notices[10:] else []
         notes += [f"the cost includes {counted(account.taken_up, 'call')} of an earlier try"] * bool(account.taken_up)
-        return Written(self._name, writing.questions, shortfall, notes, account.spend, self._secrets)
+        return Written(
+            self._name, writing.questions, shortfall, notes, account.spend, self._secrets, account.is_private
+        )
 
     def estimate(self) -> Estimate:
         from assaykit.sdk.estimate import REPLY_TOKENS, estimate
@@ -186,8 +193,8 @@ def rehearsal_of(options: Options, supplied: Supplied, keyless: bool = False) ->
     is_app = options.target is not None or supplied.target is not None
     if is_app and options.budget_usd is not None:
         raise AssayError(
-            "--budget cannot be kept, because what your own target spends is unknown. To write the test set within a "
-            "budget, leave out --target, and then give that to `akit run`"
+            "a budget cannot be kept, because what your own target spends is unknown. To write the test set within a "
+            "budget, leave out the target, and then run the saved test set on it"
         )
     return Rehearsal(_PATH, {}, options, supplied, keyless)
 

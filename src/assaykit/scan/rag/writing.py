@@ -51,6 +51,7 @@ class Writing:
         self._passages, self._wishes, self._writer, self._embedder = passages, wishes, writer, embedder
         self._vectors = Embeddings(len(passages)) if embedder else None
         self._dropped = Counter[str]()
+        self._tried_topics: set[str] = set()
         self._first_fault: str | None = None
         self._attempts = Counter[Passage]()
         self._asked: dict[Passage, list[str]] = {}
@@ -60,7 +61,8 @@ class Writing:
     def shortfall(self) -> Shortfall:
         missing = Counter(kind for kind, _ in self._unfilled())
         sizes = self._wishes.size, len(self.questions), len(self._passages)
-        return Shortfall(*sizes, dict(self._dropped), dict(missing), self._first_fault)
+        lost = sorted(self._tried_topics - {each.topic for each in self.questions})
+        return Shortfall(*sizes, dict(self._dropped), dict(missing), self._first_fault, tuple(lost))
 
     async def index(self, steps: Steps) -> None:
         self._words = Words(self._passages, steps.of("indexing passages"))
@@ -132,6 +134,7 @@ class Writing:
 
     def _order(self, slot: Slot) -> Order:
         topic, at = next(self._supply)
+        self._tried_topics.add(topic)
         chosen = [at]
         if KINDS[slot[0]].passages == 2:
             chosen += [other for other in best(self._space.likeness([at]), 2) if other != at][:1] or [at]
