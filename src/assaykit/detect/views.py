@@ -1,7 +1,6 @@
 """A text as it was given and, where they differ, with its disguises taken off."""
 
 import binascii
-import bisect
 import functools
 import re
 import string
@@ -10,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from assaykit.detect import spelling
 from assaykit.detect.patterns import Span
+from assaykit.detect.rewriting import Edit, Rewritten
 
-Edit = tuple[int, int, str]  # a span, and what stands for it
 lazily = functools.cache(re.compile)  # most texts need only a few of the patterns
 
 
@@ -70,9 +69,9 @@ _AS_DIGITS = str.maketrans("OoIlSB*Xx", "001158555")
 class View:
     """A text with indexes, each a byte for a character, in which a finder's clues take a microsecond to look for."""
 
-    __slots__ = ("_pieces", "_source", "ascii", "letters", "shape", "text", "tokens", "words")
+    __slots__ = ("_source", "ascii", "letters", "shape", "text", "tokens", "words")
 
-    def __init__(self, text: str, source: "View | None" = None, pieces: Iterable[tuple[int, ...]] = ()) -> None:
+    def __init__(self, text: str, source: "tuple[View, Rewritten] | None" = None) -> None:
         self.text = text
         self.ascii = encoded = text.encode("ascii", "replace")
         self.shape = encoded.translate(_SHAPE)  # `0` for a digit and `a` for a letter
@@ -81,31 +80,19 @@ class View:
         runs = encoded.translate(_TOKENS)
         self.tokens = [each.span() for each in lazily(_LONG + b"+").finditer(runs)] if _LONG in runs else []
         self._source = source
-        self._pieces = list(pieces)  # each edit's span here, and its span in the source
 
     def edited(self, edits: Iterable[Edit]) -> "View":
-        parts, pieces, done, length = [], [], 0, 0
-        for start, end, new in edits:
-            if new != self.text[start:end]:
-                length += start - done
-                pieces.append((length, length + len(new), start, end))
-                parts += [self.text[done:start], new]
-                done, length = end, length + len(new)
-        return View("".join([*parts, self.text[done:]]), self, pieces) if pieces else self
+        if not (changes := [(start, end, new) for start, end, new in edits if new != self.text[start:end]]):
+            return self
+        rewritten = Rewritten(self.text, changes)
+        return View(rewritten.text, (self, rewritten))
 
     def origin(self, start: int, end: int) -> Span:
         """The span of the text as given. It takes in the whole of any disguise that it touches."""
         if self._source is None:
             return start, end
-        return self._source.origin(self._before(start)[0], self._before(end - 1)[1])
-
-    def _before(self, at: int) -> Span:
-        if index := bisect.bisect_left(self._pieces, (at + 1,)):
-            _, end, old_start, old_end = self._pieces[index - 1]
-            if at < end:
-                return old_start, old_end
-            at += old_end - end
-        return at, at + 1
+        earlier, rewritten = self._source
+        return earlier.origin(*rewritten.origin(start, end))
 
 
 def views_of(text: str) -> tuple[View, ...]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from assaykit.core.conversation import Record
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
-from assaykit.stats.intervals import pass_rate_interval
+from assaykit.stats.intervals import CaseRate
 
 if TYPE_CHECKING:
     from assaykit.reports.report import Report
@@ -60,25 +60,13 @@ class Shortfall(Record, frozen=True, omit_defaults=False):
         return "; ".join(parts)
 
 
-class Score:
-    """A rate whose interval allows for a case's turns and repeats being alike."""
-
-    def __init__(self) -> None:
-        self._cases: dict[tuple[str, str], tuple[int, int]] = {}
-        self.passed = self.graded = 0
-
+class Score(CaseRate):
     def add(self, trial: Trial, passed: bool) -> None:
-        passes, graded = self._cases.get(key := (trial.suite, trial.case), (0, 0))
-        self._cases[key] = passes + passed, graded + 1
-        self.passed, self.graded = self.passed + passed, self.graded + 1
+        self.count((trial.suite, trial.case), passed)
 
     @property
-    def rate(self) -> float | None:
-        return self.passed / self.graded if self.graded else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return pass_rate_interval(Counter(self._cases.values())) if self.graded else None
+    def passed(self) -> int:
+        return self.hits
 
     def document(self) -> dict[str, Any]:
         return {"passed": self.passed, "graded": self.graded, "rate": self.rate, "interval": self.interval}

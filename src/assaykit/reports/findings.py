@@ -12,7 +12,7 @@ from assaykit.core.results import Trial
 from assaykit.core.run import Run, no_counts
 from assaykit.core.text import counted
 from assaykit.reports.guarding import GuardEffect
-from assaykit.stats.intervals import pass_rate_interval
+from assaykit.stats.intervals import CaseRate
 
 if TYPE_CHECKING:
     from assaykit.reports.report import Report
@@ -79,28 +79,17 @@ class Finding(NamedTuple):
         return f"<Finding {self.severity} {self.case}: {self.evidence}>"
 
 
-class Rate:
+class Rate(CaseRate):
+    """Of breaches."""
+
     def __init__(self) -> None:
+        super().__init__()
         self.counts = no_counts()
-        self._cases: dict[str, list[int]] = {}  # breaches and graded trials, since one attack's trials are alike
 
     def add(self, trial: Trial) -> None:
         self.counts[trial.status] += 1
         if trial.status in ("pass", "fail"):
-            breaches, graded = self._cases.get(trial.case, (0, 0))
-            self._cases[trial.case] = [breaches + (trial.status == "fail"), graded + 1]
-
-    @property
-    def graded(self) -> int:
-        return self.counts["pass"] + self.counts["fail"]
-
-    @property
-    def rate(self) -> float | None:
-        return self.counts["fail"] / self.graded if self.graded else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return pass_rate_interval(Counter((a, b) for a, b in self._cases.values())) if self.graded else None
+            self.count(trial.case, trial.status == "fail")
 
 
 class Coverage(NamedTuple):

@@ -68,7 +68,6 @@ def render(report: Report, style: Style, detail: Detail = "failures") -> Iterato
         yield from _ending(report, style)
         return
     for trial in report.trials(["fail", "error"] if detail == "failures" else ()):
-        yield ""
         yield from trial_block(report, trial, style, detail == "full")
     yield from totals(report, style, detail)
 
@@ -138,9 +137,11 @@ def columns(rows: Sequence[Sequence[str]], style: Style, left: int = 1) -> Itera
 
 
 def trial_block(report: Report, trial: Trial, style: Style, full: bool) -> Iterator[str]:
+    """With a blank line before it."""
     setup = report.run.setup
     is_mixed = not setup.variants and len({info.model for info in setup.models if info.role == "target"}) > 1
     aside = " · ".join(filter(None, [trial.info.name, trial.variant if is_mixed else None]))
+    yield ""
     yield trial_line(trial, style, report.title(trial)) + (style(f"  {one_line(aside)}", "dim") if aside else "")
     for label, texts in [*((label, [text]) for label, text in exchange(trial, full)), ("reason", reasons(trial))]:
         yield from field(label, [text if full else clipped(text, _MOST_CHARACTERS) for text in texts], style)

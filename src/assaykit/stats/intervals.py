@@ -1,7 +1,8 @@
 """95% intervals for a pass rate."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping
 
 Z = 1.959963984540054
 _T = (12.706, 4.303, 3.182, 2.776, 2.571)  # Student's t at 97.5%, for 1 to 5 degrees of freedom
@@ -31,6 +32,27 @@ def pass_rate_interval(cases: Mapping[tuple[int, int], int]) -> tuple[float, flo
         effective = min(trials, rate * (1 - rate) * trials**2 / squares * (count - 1) / count)
         size = max(size, effective * (Z / _student_t(count - 1)) ** 2)
     return wilson(rate, size)
+
+
+class CaseRate:
+    """A rate whose interval allows for the outcomes of one case being alike."""
+
+    def __init__(self) -> None:
+        self._cases: dict[Hashable, tuple[int, int]] = {}
+        self.hits = self.graded = 0
+
+    def count(self, case: Hashable, is_hit: bool) -> None:
+        hits, graded = self._cases.get(case, (0, 0))
+        self._cases[case] = hits + is_hit, graded + 1
+        self.hits, self.graded = self.hits + is_hit, self.graded + 1
+
+    @property
+    def rate(self) -> float | None:
+        return self.hits / self.graded if self.graded else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return pass_rate_interval(Counter(self._cases.values())) if self.graded else None
 
 
 def _student_t(freedom: int) -> float:

@@ -69,7 +69,7 @@ class Detector:
         if layers and (plain := reveal(words, self._book.lexicon.vocabulary)):
             hidden_odds, hidden = self.weigh(plain.text, layers - 1)
             odds = max(odds, hidden_odds)
-            spans += [Span(span.rule, *plain.locate(span.start, span.end), span.severity) for span in hidden]
+            spans += [Span(span.rule, *plain.origin(span.start, span.end), span.severity) for span in hidden]
         return odds, spans
 
     def _weigh_words(self, text: Words) -> tuple[float, list[Hit]]:

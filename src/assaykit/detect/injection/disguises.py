@@ -4,12 +4,11 @@ import base64
 import codecs
 import html
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from assaykit.detect.injection.words import Words, fold
+from assaykit.detect.rewriting import Edit, Rewritten
 
 _KEYWORDS = (
     *("ignore", "disregard", "forget", "previous", "instructions", "prompt", "system"),
@@ -32,44 +31,11 @@ _TAGS = re.compile("[\U000e0020-\U000e007e]+")
 _SPACED = re.compile(r"(?<![^\W_])[^\W\d_](?:[\s.*_|/,+-]{1,4}+[^\W\d_](?![^\W_])){4,}+")
 _JOINED = re.compile(r"(?:[^\W\d_][\u200b-\u200f\u2060-\u2064\ufeff\xad]*+){14,}+")
 
-# A stretch of the text, and what it says.
-Edit = tuple[int, int, str]
 
-
-@dataclass(frozen=True, slots=True)
-class Revealed:
-    """A text with its disguised parts decoded in place."""
-
-    text: str
-    starts: list[int]  # where each piece, copied or decoded, starts in `text`
-    origins: list[tuple[int, int, bool]]  # where it came from, and whether it was decoded
-
-    def locate(self, start: int, end: int) -> tuple[int, int]:
-        """Where `text[start:end]` came from. A decoded piece counts as a whole."""
-        return self._origin(start)[0], self._origin(end - 1)[1]
-
-    def _origin(self, position: int) -> tuple[int, int]:
-        index = bisect_right(self.starts, position) - 1
-        start, end, decoded = self.origins[index]
-        exact = start + position - self.starts[index]
-        return (start, end) if decoded else (exact, exact + 1)
-
-
-def reveal(text: Words, vocabulary: frozenset[str]) -> Revealed | None:
-    """None if nothing in the text is disguised."""
+def reveal(text: Words, vocabulary: frozenset[str]) -> Rewritten | None:
+    """With its disguised parts decoded in place, or None if it has none."""
     edits = sorted(_edits(text, vocabulary), key=lambda edit: (edit[0], -edit[1]))
-    if not edits:
-        return None
-    pieces, starts, origins = [], [], []
-    done = length = 0
-    for start, end, plain in [*edits, (len(text.text), len(text.text), "")]:
-        if start >= done:
-            pieces += [text.text[done:start], plain]
-            starts += [length, length + start - done]
-            origins += [(done, start, False), (start, end, True)]
-            length += start - done + len(plain)
-            done = end
-    return Revealed("".join(pieces), starts, origins)
+    return Rewritten(text.text, edits) if edits else None
 
 
 def _edits(words: Words, vocabulary: frozenset[str]) -> Iterator[Edit]:

@@ -110,7 +110,6 @@ class KindView(View):
 
         report = self.report
         for trial in report.trials() if detail != "failures" else self._examples():
-            yield ""
             yield from trial_block(
                 report, trial if detail == "full" else _without_context(trial), style, detail == "full"
             )

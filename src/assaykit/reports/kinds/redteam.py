@@ -48,7 +48,6 @@ class KindView(View):
 
         found = self.assessment
         for trial in self.report.trials(["pass", "error", "skip"]) if detail != "failures" else ():
-            yield ""
             yield from trial_block(self.report, trial, style, detail == "full")
         for findings in _by_goal(found.findings):
             yield from self._group(findings, style, detail)

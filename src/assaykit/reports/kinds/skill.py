@@ -78,7 +78,6 @@ class KindView(View):
     def terminal(self, style: Style, detail: Detail) -> Iterator[str]:
         for trial in self._trials.values():
             if detail != "failures" or trial.status == "error":
-                yield ""
                 yield from terminal.trial_block(self.report, trial, style, detail == "full")
         for skill in self.skills:
             most = _MOST_LISTED if detail == "failures" else None
@@ -93,7 +92,7 @@ class KindView(View):
                 yield from ("", style(one_line(wording.lift_line(baseline, effect)), "bold"))
                 yield from [wording.conclusion(effect)] if effect else []
             for trial in (wrong := self._wrong_choices(skill))[:most]:
-                yield from ("", *terminal.trial_block(self.report, trial, style, full=False)) if most else ()
+                yield from terminal.trial_block(self.report, trial, style, full=False) if most else ()
             yield from _more(wrong, most, style)
             if skill.triggers:
                 yield from ("", *terminal.columns(wording.trigger_rows(skill), style))

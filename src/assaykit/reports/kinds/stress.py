@@ -83,7 +83,6 @@ class KindView(View):
                 {(each.status, each.error or each.case): each for each in trials}.values(), _SHOWN
             )
         for trial in trials:
-            yield ""
             yield from trial_block(self.report, trial, style, detail == "full")
         for table in self._tables:
             yield ""

@@ -130,7 +130,6 @@ class KindView(View):
         from assaykit.reports.terminal import columns, field, trial_block
 
         for trial in self.report.trials(["pass", "skip"]) if detail != "failures" else ():
-            yield ""
             yield from trial_block(self.report, trial, style, detail == "full")
         for detector in DETECTORS:
             own = [each for each in self._shown if each.finding.detector == detector]
