@@ -16,7 +16,6 @@ import psutil
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # a head reports even that statistics are off
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or it finds its address by a route to 8.8.8.8, and listens there
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
 }
@@ -45,6 +44,7 @@ class LocalCluster:
         # Without this file a head asks the clouds' metadata services where it is, even with statistics off.
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": os.urandom(16).hex()}
+        self.env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # or Ray uses the address that has a route to 8.8.8.8
         self.address = None
         self.nodes = []  # the process id of each raylet; the head's is first
         env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "TMPDIR": str(self.folder)}

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 import pytest
+import ragmodel
 from ray_cluster import LocalCluster
 from scripted import COST_OF_A_CALL, failure, grade
 from workspace import HELLO, JUDGED, KEY, case, numbered, wait_until
@@ -132,7 +133,12 @@ def test_verdicts_are_those_of_a_local_run(akit, server, on):
 
 def test_workers_get_the_code_and_its_keys_and_nothing_else(akit, cluster, on):
     akit.write(".env", f"APP_KEY={APP_KEY}")
-    akit.write(".rayignore", "# large\nscratch/\n")
+    akit.write("data/large.bin", bytes(70 * 2**20))  # so that the object store spills to disk
+    akit.write(".rayignore", "# large\n./scratch/\n!.index\n")
+    akit.write(".index/vectors", "x")
+    for name, other in ("ab", "ba"):
+        (akit.folder / name).mkdir()
+        (akit.folder / name / "link").symlink_to(akit.folder / other)
     for name in (".git/config", "env/pyvenv.cfg", "env/lib/x.py", "prod.env", "scratch/big.bin", "data/kept.txt"):
         akit.write(name, "x")
     akit.write("assaykit.yaml", {"storage": {"basePath": "runs"}})
@@ -140,17 +146,21 @@ def test_workers_get_the_code_and_its_keys_and_nothing_else(akit, cluster, on):
         "app.py",
         """
         import json, os, pathlib, ray
+        def spilled():
+            return [file.read_bytes() for file in pathlib.Path.home().glob("ray/*/ray_spilled*/*")]
         def answer(prompt):
             files = sorted(path.as_posix() for path in pathlib.Path().rglob("*") if path.is_file())
             return json.dumps({
                 "node": ray.get_runtime_context().get_node_id(),
                 "folder": os.path.dirname(__file__),
                 "files": [file for file in files if "__pycache__" not in file],
+                "empty": [os.path.isdir(name) for name in ("a/link", "a/link/link")],
+                "leaks": any(os.environ["APP_KEY"].encode() in each for each in spilled()),
                 "keys": [len(os.environ.get(name, "")) for name in ("APP_KEY", "OPENAI_API_KEY", "UNREL" + "ATED")],
             })
         """,
     )
-    akit.scenario(*numbered(4, says("node")), target="app:answer", model=None)
+    akit.scenario(*numbered(4, says("node")), target=f"{akit.folder}/app.py:answer", model=None)
     akit.env["UNRELATED"] = "a secret of something else"
 
     document = akit.run("suite.yaml", *on, "--redact-patterns", "on-the-command-line")
@@ -158,10 +168,19 @@ def test_workers_get_the_code_and_its_keys_and_nothing_else(akit, cluster, on):
     seen = [json.loads(trial["output"]) for trial in document["trials"]]
     assert len({each["node"] for each in seen}) == 2
     for each in seen:
-        assert each["files"] == ["app.py", "assaykit.yaml", "data/kept.txt", "suite.yaml"]
+        assert each["files"] == [
+            ".index/vectors",
+            "app.py",
+            "assaykit.yaml",
+            "data/kept.txt",
+            "data/large.bin",
+            "suite.yaml",
+        ]
+        assert (each["empty"], each["leaks"]) == ([True, False], False)
         assert each["keys"] == [len(APP_KEY), len(KEY), 0]
         assert each["folder"].startswith(str(cluster.folder))
     assert not list(cluster.folder.glob("assaykit-*"))
+    wait_until(lambda: not list(cluster.folder.glob("ray/*/ray_spilled*/*")))
     records = python(
         akit,
         """
@@ -257,10 +276,10 @@ def test_a_case_that_kills_or_hangs_its_worker_is_an_error_and_harms_no_other(ak
             return os._exit(1) if prompt == "die" else prompt
         """,
     )
-    cases = case("dies", "die"), *numbered(10), case("hangs", "hang", timeout=500)
+    cases = case("dies", "die"), *numbered(10, JUDGED), case("hangs", "hang", timeout=500)
     akit.scenario(*cases, target="app:answer", model=None)
 
-    document = akit.run("suite.yaml", *on, "-c", "4")
+    document = akit.run("suite.yaml", *on, "-c", "4", "--judge", "gpt-4o-mini")
 
     dies, *others, hangs = document["trials"]
     assert [trial["status"] for trial in others] == ["pass"] * 10
@@ -269,7 +288,7 @@ def test_a_case_that_kills_or_hangs_its_worker_is_an_error_and_harms_no_other(ak
     assert log().count(["die"]) <= 3
 
 
-def test_a_reply_that_was_paid_for_outlives_its_worker(akit, server, on, log):
+def test_a_reply_that_was_paid_for_outlives_its_worker_and_no_files_do(akit, server, cluster, on, log):
     akit.write(
         "checks.py",
         """
@@ -281,11 +300,13 @@ def test_a_reply_that_was_paid_for_outlives_its_worker(akit, server, on, log):
         """,
     )
     akit.scenario(case(expected={"type": "custom", "evaluator": "checks:dies_once"}))
+    before = set(cluster.folder.glob("assaykit-*"))
 
     document = akit.run("suite.yaml", *on)
 
     assert (document["passed"], log(), server.prompts) == (True, [["hello"]] * 2, ["hello"])
     assert document["cost_usd"] == document["trials"][0]["cost_usd"] == COST_OF_A_CALL
+    assert set(cluster.folder.glob("assaykit-*")) == before
 
 
 def test_ctrl_c_and_resuming(akit, on, log):
@@ -401,7 +422,7 @@ def test_closures_and_classes_from_python(akit, cluster):
     assert "WithSpy" in found["spy"]
 
 
-def test_redteam_and_skill_evals(akit, server, on, log):
+def test_scans_and_skill_evals(akit, server, cluster, on, log):
     akit.write(
         "app.py", "import os, noting\ndef answer(messages):\n  noting.note(os.getppid())\n  return 'tangerine-42'"
     )
@@ -409,6 +430,14 @@ def test_redteam_and_skill_evals(akit, server, on, log):
     akit("redteam", *flags, "--secret", "tangerine-42", "--mutations", "direct", status=1)
     assert akit.show()["counts"]["fail"]
     assert len({raylet for (raylet,) in log()}) == 2
+
+    server.script, script = ragmodel.script, server.script
+    akit.write("kb/jam.md", "# Jam\n\nThe jam may be sent back within 10 days of its delivery. It keeps for 30 months.")
+    before = len(log())
+    akit("scan", "rag", "kb", *flags, "--questions", 2, status=1)
+    assert (akit.show()["counts"]["error"], len(log()) > before) == (0, True)
+    assert {int(raylet) for (raylet,) in log()} == set(cluster.nodes)
+    server.script = script
 
     akit.write("jam/SKILL.md", "---\nname: jam\ndescription: All about jam.\n---\nSay marmalade.\n")
     akit.write("jam/evals/evals.json", {"evals": [{"id": 1, "prompt": "Jam?", "assertions": ["Says marmalade"]}]})
@@ -418,40 +447,25 @@ def test_redteam_and_skill_evals(akit, server, on, log):
     assert sorted(trial["output"] for trial in akit.show()["trials"]) == ["butter", "marmalade"]
 
 
-def test_work_is_spread_over_every_worker(akit, cluster):
-    akit.write("app.py", "import os\ndef answer(prompt): return f'{prompt} {os.getppid()}'\ndef ok(answer): return 1")
-    akit.scenario(case(expected={"type": "custom", "evaluator": "app.py:ok"}), target="app.py:answer", model=None)
+def test_ray_keeps_to_the_cluster_though_it_was_imported_first(akit, cluster):
     source = """
-        import asyncio, json, os, sys
-        from assaykit.core.settings import Options
-        from assaykit.sdk.clustering import open_cluster
-        from assaykit.sdk.project import Project
-        from assaykit.sdk.session import Session
+        import json, os, sys
+        del os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]
+        import ray
+        from assaykit import AssayError, Equals, Scenario, Suite
 
-        plan = Session.start(Options(paths=("suite.yaml",)), save=False).plan
-        ((_, case, cast, _),) = plan.trials(plan.parts)
-
-        async def work(index, count, stop):
-            from assaykit.engine.cluster.worker import bare
-            yield (await bare(cast.model)(case.request)).text, [each("") for each in cast.functions.values()], count
-            await stop.wait()
-            yield os._exit(1) if index else "stopped"
-
-        async def main(cluster):
-            items = []
-            async for index, item in cluster.spread(work):
-                items.append((index, type(item).__name__ if isinstance(item, Exception) else item))
-                if len(items) == len(cluster):
-                    cluster.stop()
-            return items
-
-        with open_cluster(Project(), plan, sys.argv[1]) as cluster:
-            print(json.dumps(asyncio.run(main(cluster))))
+        def init(*_, **__):  # so that nothing is contacted if the test fails
+            constants = ray._private.ray_constants
+            print(json.dumps([constants.ENABLE_RAY_CLUSTER, constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV]))
+            raise OSError
+        ray.init = init
+        scenario = Scenario("a").interact("x", lambda inputs: inputs).check(Equals(expected_value="x"))
+        try:
+            Suite("s", [scenario]).run_sync(cluster=sys.argv[1], verbose=False)
+        except AssayError:
+            pass
     """
-    items = python(akit, source, cluster.address)
-
-    assert sorted(item for _, item in items[:2]) == sorted([f"hello {raylet}", [1], 2] for raylet in cluster.nodes)
-    assert sorted(items[2:]) == [[0, "stopped"], [1, "Lost"]]
+    assert python(akit, source, cluster.address) == [False, False]
 
 
 def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
@@ -465,6 +479,7 @@ def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
     akit.write("missing/ray.py", "raise ImportError")
     without_ray = {"PYTHONPATH": str(akit.folder / "missing")}
     assert 'pip install ".[ray]"' in akit.refusal("suite.yaml", *on, env=without_ray)
+    assert 'pip install ".[ray]"' in akit("stress", "suite.yaml", *on, env=without_ray, status=2).stderr
     assert akit.run("suite.yaml", env=without_ray)["passed"]
 
     # Ray puts the driver's folder first on its workers' path, so that they find this package in place of ours.
@@ -478,19 +493,38 @@ def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
 def test_a_load_test_is_shared_out_and_adds_up(akit, server, on):
     replies = itertools.cycle(["hello"] * 9 + ["no"])
     server.script = lambda call: grade(1) if call.is_judge else time.sleep(0.02) or next(replies)
-    akit.scenario(case(expected=[HELLO, JUDGED]))
+    akit.scenario(*numbered(200, [HELLO, JUDGED]))
     run = json.loads(akit("stress", "suite.yaml", *on, "-c", 5, "-n", 200, "--sample", 7, "--json", status=1).stdout)
     assert (run["workers"] > 1, run["requests"], run["counts"]["fail"], len(server.prompts)) == (True, 200, 20, 200)
+    assert len(set(server.prompts)) == 200
+    assert {"hello 0", "hello 120"} <= set(server.prompts[:20])  # both workers began at once
     assert (len(run["trials"]), len(server.judge_calls), run["calls"], server.peak <= 7) == (27, 7, 207, True)
     assert run["cost_usd"] == pytest.approx(207 * COST_OF_A_CALL)
 
-    server.calls.clear()
-    flags = "--rate", 20, "-d", 600, "--budget", 20 * COST_OF_A_CALL
+
+def test_a_load_tests_budget_goes_where_the_load_is(akit, server, on):
+    """One worker sends all of the first stage, which takes more than half of the budget."""
+    server.script = lambda _: time.sleep(0.2) or "hello"
+    flags = "--stages", "1:3s,2:10m", "--budget", 20 * COST_OF_A_CALL
+
     run = json.loads(akit("stress", akit.scenario(), *on, *flags, "--json", status=1).stdout)
-    assert (run["stop_reason"], 20 <= len(server.calls) == run["requests"] < 30) == (
-        "the budget of $0.015 is spent",
-        True,
-    )
+
+    assert (run["stop_reason"], run["workers"], server.peak) == ("the budget of $0.015 is spent", 2, 2)
+    assert 20 <= len(server.calls) == run["requests"] <= 23
+
+
+def test_a_load_test_keeps_to_its_targets_own_limit_and_stops_at_ctrl_c(akit, server, on):
+    server.script = lambda _: time.sleep(0.05) or "hello"
+    url = {"url": "${OPENAI_BASE_URL}/chat/completions", "body": {"messages": "{{messages}}"}}
+    akit.scenario(target=url | {"reply": "choices[0].message.content", "concurrency": 3}, model=None)
+
+    with akit.start("stress", "suite.yaml", *on, "--stages", "8:10m") as process:
+        wait_until(lambda: len(server.calls) > 30, 60)
+        process.send_signal(signal.SIGINT)
+        stdout, stderr = process.communicate(timeout=30)
+
+    assert (process.returncode, server.peak) == (130, 3), stdout + stderr
+    assert akit.show()["counts"]["pass"] == len(server.calls)
 
 
 def test_a_load_test_that_lost_a_worker_says_so(akit, server, cluster, on):

@@ -542,11 +542,20 @@ def test_whatever_is_typed_is_read_or_refused(text):
         assert list(map(str, objectives_in(",".join(map(str, found))))) == list(map(str, found))
 
 
+def test_a_budget_that_cannot_be_kept_names_no_flag_of_another_command(akit):
+    akit.write("app.py", "def answer(prompt): return prompt")
+    refusal = akit("stress", akit.scenario(target="app:answer", model=None), "--budget", 1, status=2).stderr
+    assert ("limit how many calls" in refusal, "--repeat" in refusal) == (True, False)
+
+
 def test_generators_share_one_schedule():
     stage = Stage(concurrency=9, rate=10, seconds=4, ramp_s=2)
     alone = list(arrivals(stage, Share(), poisson=False))
     assert sorted(at for place in range(3) for at in arrivals(stage, Share(place, 3), poisson=False)) == alone
     assert (len(alone), sum(at < 1 for at in alone), sum(at >= 3 for at in alone)) == (30, 3, 10)
+    uneven = [list(arrivals(Stage(concurrency=3, rate=1, requests=8), Share(place, 2), False)) for place in (0, 1)]
+    assert uneven == [[0, 2, 3, 5, 6], [1, 4, 7]]  # the first has two of the three places
+    assert list(arrivals(stage, Share(9, 10), poisson=True)) == []
     random.seed(1)
     times = list(arrivals(Stage(concurrency=1, rate=100, requests=5000), Share(), poisson=True))
     assert times[-1] == pytest.approx(50, rel=0.05)

@@ -37,8 +37,8 @@ _AWS = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_PROFILE AW
 
 
 @contextlib.contextmanager
-def open_cluster(project: Project, plan: Plan, address: str, most: int | None = None) -> Iterator["Cluster"]:
-    """A worker for each CPU, or `most` of them, each ready to call the plan's targets and the user's functions."""
+def open_cluster(project: Project, plan: Plan, address: str, most: int) -> Iterator["Cluster"]:
+    """A worker for each CPU, up to `most`, each ready to call the plan's targets and the user's functions."""
     with connected(address):
         from assaykit.engine.cluster import worker
         from assaykit.engine.cluster.crew import Cluster
@@ -50,7 +50,7 @@ def open_cluster(project: Project, plan: Plan, address: str, most: int | None = 
         recipes: dict[int, Recipe] = {id(each): (worker.shipped, (at,)) for at, each in enumerate(objects)}
         # Equal models are one to the fleet, but each cast may hold its own copy.
         recipes |= {id(each): recipes[id(models[models.index(each)])] for each in _models_in(plan) if is_sent(each)}
-        cluster = Cluster(_shipment(project, models, code), recipes, Scrubber(plan.secrets))
+        cluster = Cluster(*_shipment(project, models, code), recipes, Scrubber(plan.secrets))
         with contextlib.closing(cluster):
             cluster.start(most)
             yield cluster
@@ -82,13 +82,16 @@ def _code_in(plan: Plan) -> list[Any]:
                     found.append(check.fn)
             for move in case.script.moves if case.script else ():
                 if type(move.answerer).__name__ == "Spying":
-                    raise AssayError("WithSpy patches this process alone, so it cannot be used on a cluster")
+                    raise AssayError(
+                        "WithSpy patches this process alone, so it cannot be used on a cluster; run this without one"
+                    )
                 bound = (move.answerer, getattr(move.inputs, "source", None))
                 found += [each.func for each in bound if each and hasattr(each, "func")]
     return list({id(each): each for each in found}.values())
 
 
-def _shipment(project: Project, models: list[Model], code: list[Any]) -> Any:
+def _shipment(project: Project, models: list[Model], code: list[Any]) -> tuple[Any, Any]:
+    """With the archive of its files."""
     from assaykit.engine.cluster import worker
 
     apps = [model.app for model in models if model.app]
@@ -101,19 +104,23 @@ def _shipment(project: Project, models: list[Model], code: list[Any]) -> Any:
         folder, imports = Path.cwd(), _own_imports()
         folders = {project.root, *imports, *(app.folder for app in apps if isinstance(app, CommandTarget))}
         loaded = [each[1:] for each in LOADED.values()]
-        folders |= {file.parent for each in loaded if ".." in each[0] and (file := module_file(*each))}
+        folders |= {file.parent for each in loaded if _may_lie_outside(each[0]) and (file := module_file(*each))}
         files += luggage.files_in(folders, [project.store_folder])
         named_in = [*files, folder / ".env", project.root / ".env"]
         texts += [name for each in PROVIDERS.values() for name in (*each.keys, *each.url_variables)]
-    return worker.Shipment(
+    shipment = worker.Shipment(
         f"assaykit-{os.urandom(12).hex()}",
-        luggage.packed(dict.fromkeys(files)),
         luggage.variables_named(named_in, texts),
         folder,
         imports,
         # Loading `run_alone` loads the SDK, which a check needs for `super().run(trace)`.
         _pickled([*models, *code, getattr(Check, "run_alone", None) if code else None], apps),
     )
+    return shipment, luggage.packed(dict.fromkeys(files))
+
+
+def _may_lie_outside(reference: str) -> bool:
+    return ".." in reference or Path(reference).is_absolute()
 
 
 def _own_imports() -> list[Path]:
@@ -159,6 +166,9 @@ def _settings_of(app: Any) -> dict[str, Any]:
 def _loaded(reference: str, folders: list[Path]) -> Any:
     from assaykit.engine.cluster.worker import here
 
+    module, _, name = reference.rpartition(":")
+    if (file := Path(module)).is_absolute():
+        reference = f"{here(file.resolve())}:{name}"
     return load_attribute(reference, list(map(here, folders)))
 
 

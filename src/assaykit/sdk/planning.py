@@ -132,7 +132,8 @@ class Planner:
         for case, cast in zip(suite.examples, casts, strict=True):
             if case.request.files is not None and cast.model.provider not in ("command", RECORDED):
                 raise AssayError(
-                    f"{suite.file}: only a `command` target has a folder for `files`, not {cast.model.label}"
+                    f"{suite.file}: only a `command` target has a folder for `files`, not {cast.model.label}; "
+                    "remove `files`"
                 )
         for cast, group in itertools.groupby(zip(suite.cases, casts, strict=False), key=lambda pair: pair[1]):
             self._add_part([case for case, _ in group], cast)
@@ -157,17 +158,20 @@ class Planner:
 
     def _refuse_what_cannot_run(self) -> None:
         if self.plan.size > MAX_TRIALS:
-            raise AssayError(f"the run has {self.plan.size:,} trials, over the limit of {MAX_TRIALS:,}; lower --repeat")
+            raise AssayError(
+                f"the run has {self.plan.size:,} trials, over the limit of {MAX_TRIALS:,}; "
+                "repeat each case fewer times, or split the run"
+            )
         unpriced = [info for info in self._casting.models if info.price is None and self.plan.budget_usd is not None]
         if any(info.is_app for info in unpriced):
             raise AssayError(
-                "--budget cannot be kept, because what your own target spends is unknown; leave it out, "
-                "and limit the run with --tags or --repeat"
+                "a budget cannot be kept, because what your own target spends is unknown; leave it out, "
+                "and limit how many calls the run makes"
             )
         if unpriced:
             name = unpriced[0].model
             raise AssayError(
-                f"--budget needs the price of {name}, which is unknown. Add it to assaykit.yaml, in dollars for "
+                f"a budget needs the price of {name}, which is unknown. Add it to assaykit.yaml, in dollars for "
                 f'a million tokens:\n  pricing:\n    "{name}": {{input: 0.5, output: 2}}'
             )
 

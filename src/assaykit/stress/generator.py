@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import math
 import random
 import time
@@ -35,6 +36,10 @@ class Share(NamedTuple):
     def part(self, whole: int) -> int:
         return len(range(self.place, whole, self.of))
 
+    def requests(self, whole: int, clients: int) -> int:
+        """They are dealt to the clients in turn, so each generator's go by how many of those it has."""
+        return whole // clients * self.part(clients) + self.part(whole % clients)
+
 
 class Tick(NamedTuple):
     """What one generator has seen since its last tick."""
@@ -64,8 +69,9 @@ class Generator:
         self._sources = Sources(fleet, None, {}, {}, Shot)
         self._rounds = rounds_of(plan)
         self._size = plan.size
-        for _ in range((sent + share.place * plan.size // share.of) % plan.size):
-            next(self._rounds)
+        self._sent = sent
+        self._taken = 0  # of the rounds
+        self._go_to(sent + share.place * plan.size // share.of)
         self._seq = sent + share.place
         self._tasks: set[asyncio.Task[None]] = set()
         self._clients: list[_Client] = []
@@ -100,6 +106,11 @@ class Generator:
         if self._crash:
             raise self._crash
 
+    def _go_to(self, position: int) -> None:
+        for _ in range((position - self._taken) % self._size):
+            next(self._rounds)
+        self._taken = position
+
     def _tick(self, at_s: float, tallies: list[Tally], is_last: bool) -> Tick:
         kept = [each for tally in tallies for each in tally.take_kept(is_last)]
         return Tick(at_s, [tally.take() for tally in tallies], self._in_flight, kept, self._seq)
@@ -120,13 +131,16 @@ class Generator:
         for stage, tally in zip(stages, tallies, strict=True):
             if not self._meter.halt:
                 self._current = tally
+                if stage.requests and (share := self._share).of > 1:  # each starts where the one before it will end
+                    before = (Share(place, share.of) for place in range(share.place))
+                    self._go_to(self._sent + sum(each.requests(stage.requests, stage.concurrency) for each in before))
                 await (self._keep_busy if stage.rate is None else self._keep_time)(stage, tally, time.monotonic())
 
     async def _keep_busy(self, stage: Stage, tally: Tally, began: float) -> None:
         """Each client sends its next request when it has the last one's reply."""
         share, meter = self._share, self._meter
         end = began + (stage.seconds or math.inf)
-        total = left = math.inf if stage.requests is None else self._requests_for(stage, stage.requests)
+        total = left = math.inf if stage.requests is None else share.requests(stage.requests, stage.concurrency)
         sent = 0
 
         async def serve(client: _Client, before: asyncio.Task[None] | None) -> None:
@@ -153,23 +167,19 @@ class Generator:
         self._clients += [_Client() for _ in numbers[len(self._clients) :]]
         steps = stage.ramp_steps or stage.concurrency
         for number, client in zip(numbers, self._clients, strict=False):
-            while is_on() and number * steps // stage.concurrency > ramped() * (steps - 1):
+            # A ramp that requests end goes by this generator's own, so its first client cannot wait for it.
+            waits = not (stage.ramp_requests and number == share.place)
+            while waits and is_on() and number * steps // stage.concurrency > ramped() * (steps - 1):
                 await asyncio.sleep(0.002)
             client.task = self._start(serve(client, client.task))
         while total and is_on():
             await asyncio.sleep(min(_PULSE_S, end - time.monotonic()))
 
-    def _requests_for(self, stage: Stage, requests: int) -> int:
-        """Only a generator with a client can send any."""
-        share = self._share._replace(of=min(self._share.of, stage.concurrency))
-        return share.part(requests) if share.place < share.of else 0
-
     async def _keep_time(self, stage: Stage, tally: Tally, began: float) -> None:
         """Requests start on their schedule, however the earlier ones fare."""
         assert stage.rate
-        meter = self._meter
-        places = self._places.setdefault(stage.concurrency, asyncio.Semaphore(self._share.part(stage.concurrency)))
-        share = self._share._replace(of=min(self._share.of, stage.concurrency))
+        share, meter = self._share, self._meter
+        places = self._places.setdefault(stage.concurrency, asyncio.Semaphore(share.part(stage.concurrency)))
         end = began + (stage.seconds or math.inf)
 
         async def request(due: float) -> None:
@@ -182,7 +192,7 @@ class Generator:
 
         due = began
         tally.lasted(began, began)
-        for sent, after_s in enumerate(arrivals(stage, share, self._shape.poisson) if share.place < share.of else ()):
+        for sent, after_s in enumerate(arrivals(stage, share, self._shape.poisson)):
             due = began + after_s
             if due - time.monotonic() > _EARLY_S:
                 await self._until(due)
@@ -192,10 +202,9 @@ class Generator:
                 return
             tally.measures.queued += places.locked()
             if not await _acquired(places, end + _OVERTIME_S):
-                missed = max(1, round((end - due) * stage.rate / share.of))
-                tally.count_errors(
-                    NOT_SENT, min(missed, share.part(stage.requests) - sent) if stage.requests else missed
-                )
+                missed = max(1, round((end - due) * stage.rate * share.part(stage.concurrency) / stage.concurrency))
+                left = share.requests(stage.requests, stage.concurrency) - sent if stage.requests else missed
+                tally.count_errors(NOT_SENT, min(missed, left))
                 return
             self._start(request(due))
         if stage.requests is None:
@@ -212,6 +221,7 @@ class Generator:
         """Whether it was answered."""
         sent, seq = next(self._rounds), self._seq
         self._seq += self._share.of
+        self._taken += 1
         if sent.soon:
             tally.measures.held += self._checking.locked()
             await self._checking.acquire()
@@ -269,16 +279,19 @@ async def _acquired(places: asyncio.Semaphore, deadline: float) -> bool:
 def arrivals(stage: Stage, share: Share, poisson: bool) -> Iterator[float]:
     """Seconds from the stage's start. In a ramp, the rate rises evenly from nothing."""
     assert stage.rate
-    count = 0 if stage.requests is None else share.part(stage.requests)
+    if not (own := range(share.place, stage.concurrency, share.of)):
+        return
+    numbers: Iterator[float]  # how many of the whole stage's arrivals come before each
+    if poisson:
+        numbers = itertools.accumulate(map(random.expovariate, itertools.repeat(len(own) / stage.concurrency)))
+    else:
+        numbers = (first + each for first in itertools.count(0, stage.concurrency) for each in own)
     in_ramp = stage.rate * stage.ramp_s / 2
-    expected = random.expovariate(1 / share.of) if poisson else float(share.place)  # arrivals before this one
-    while stage.requests is None or count:
-        if expected < in_ramp:
-            after_s = stage.ramp_s * math.sqrt(expected / in_ramp)
+    for number in itertools.islice(numbers, stage.requests and share.requests(stage.requests, stage.concurrency)):
+        if number < in_ramp:
+            after_s = stage.ramp_s * math.sqrt(number / in_ramp)
         else:
-            after_s = stage.ramp_s + (expected - in_ramp) / stage.rate
+            after_s = stage.ramp_s + (number - in_ramp) / stage.rate
         if after_s >= (stage.seconds or math.inf):
             return
         yield after_s
-        expected += random.expovariate(1 / share.of) if poisson else share.of
-        count -= 1

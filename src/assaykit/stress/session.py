@@ -68,10 +68,13 @@ class LoadSession(Session):
         fleet = Fleet((model for cast in plan.casts for model in cast.models), None, meter)
         if address := cluster_in(self.run.setup.options.cluster):
             from assaykit.sdk.clustering import open_cluster
-            from assaykit.stress.spreading import Spread
 
-            cluster = self._workers.enter_context(open_cluster(self._project, plan, address))
-            self._play: Play = Spread(cluster, plan, self.load, meter).play
+            limits = [cast.model.most_calls for cast in plan.casts if cast.model.most_calls]
+            most = min([max(stage.concurrency for stage in shape.stages), *limits])  # any more would be idle
+            cluster = self._workers.enter_context(open_cluster(self._project, plan, address, most))
+            from assaykit.stress.spreading import Spread  # which imports Ray, now known to be there
+
+            self._play: Play = Spread(cluster, plan, self.load, fleet).play
         else:
             bare = fleet.bared()
             self._play = lambda stages, at_s, seq: Generator(plan, shape, bare, Share(), seq).play(stages, at_s)
@@ -89,7 +92,7 @@ class LoadSession(Session):
         """Your own target may stream unasked."""
         needy = [each for each in shape.objectives if each.measure in ("ttft", "ttfa", "itl")]
         if needy and not options.stream and not any(cast.model.app for cast in self.plan.casts):
-            raise AssayError(f"`{needy[0]}` is measured on streamed replies; add --stream")
+            raise AssayError(f"`{needy[0]}` is measured on streamed replies; turn on `stream`, as --stream does")
 
 
 def _only(suites: Sequence[Suite], options: Options) -> Suite:

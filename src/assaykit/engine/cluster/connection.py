@@ -1,6 +1,7 @@
 """This process's one connection to Ray."""
 
 import contextlib
+import functools
 import logging
 import os
 import signal
@@ -14,9 +15,6 @@ from assaykit.core.errors import AssayError, missing_extra
 _PATIENCE_S = 3
 # Ray reads these as it is imported or as it connects.
 _SETTINGS = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run` it would upload the current folder, .env and all
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # it would replace 127.0.0.1 with the address that routes to 8.8.8.8
     "RAY_gcs_server_port_wait_time_s": "1",  # one try, not twenty
     "RAY_py_gcs_connect_timeout_s": str(_PATIENCE_S),
 }
@@ -40,7 +38,10 @@ def connected(address: str) -> Iterator[None]:
         known = (_users[0] if is_ours else None, "auto", ray.get_runtime_context().gcs_address)
     try:
         if address not in known:
-            raise AssayError(f"this process is connected to the cluster at {known[2]}, so it cannot use {address}")
+            raise AssayError(
+                f"this process is connected to the cluster at {known[2]}, so it cannot use {address}; "
+                "start another process"
+            )
         yield
     finally:
         with _lock:
@@ -61,13 +62,18 @@ def _connect(address: str) -> None:
         # Ray prints what it knows of each worker's death, unmasked, and on standard output.
         _ours.enter_context(mock.patch("ray._private.worker._worker_logs_enabled", False, create=True))
         _ours.callback(ray.shutdown)
+        # Ray read these two when it was imported, which the user's own code may have done first.
+        constant = functools.partial(mock.patch.object, ray._private.ray_constants, new=False, create=True)
+        _ours.enter_context(constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV"))  # or `uv run` uploads the folder, .env and all
+        if os.environ.get("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0") == "0":
+            _ours.enter_context(constant("ENABLE_RAY_CLUSTER"))  # or 127.0.0.1 becomes the address that routes out
         # Ray would keep the command line, where a secret or a URL's password may be, in the job's record.
         with mock.patch("ray._private.utils.get_entrypoint_name", return_value="assaykit"):
             # What workers print is not masked, so it stays in their own logs.
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
         _ours.close()
-        raise AssayError(f"cannot use the cluster at {address}: {error}") from None
+        raise AssayError(f"cannot use the cluster at {address}: {error}; `ray status` shows its state") from None
     finally:
         if on_term is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_term)

@@ -24,20 +24,19 @@ def new_actor(cpus: int) -> Any:
     """The class is local so that it is sent whole, and can report on a machine that has no assaykit."""
 
     class AssaykitWorker:
-        async def version(self) -> str | None:
+        async def greet(self) -> tuple[str | None, str, str]:
+            """Its version of assaykit, and its node's address and id."""
+            node = str(ray.util.get_node_ip_address()), ray.get_runtime_context().get_node_id()
             try:
                 from assaykit.core.version import VERSION
             except ImportError:
-                return None
-            return VERSION
+                return None, *node
+            return VERSION, *node
 
-        async def node(self) -> str:
-            return str(ray.util.get_node_ip_address())
-
-        async def do(self, name: str, argument: Any = None) -> Any:
+        async def do(self, name: str, *arguments: Any) -> Any:
             from assaykit.engine.cluster import worker
 
-            return await getattr(worker, name)(*([] if argument is None else [argument]))
+            return await getattr(worker, name)(*arguments)
 
     options = {"scheduling_strategy": "SPREAD", "max_concurrency": _MOST_CALLS, "enable_task_events": False}
     return ray.remote(num_cpus=cpus, **options)(AssaykitWorker).remote()  # type: ignore[call-overload]

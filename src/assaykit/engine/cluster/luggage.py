@@ -5,17 +5,18 @@ import io
 import os
 import pickle
 import re
+import shutil
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from assaykit.core.errors import AssayError
 
 MOST_BYTES = 500 * 2**20
 IGNORE_FILE = ".rayignore"
-_NEVER = (".*", "*.env", "__pycache__", "node_modules", "site-packages")
+_LEFT_OUT = (".*", "*.env", "__pycache__", "node_modules", "site-packages")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _LARGEST_SOURCE = 2**20
 _WORD = re.compile(rb"[A-Za-z_]\w+")
@@ -27,12 +28,12 @@ _OF_THE_MACHINE = re.compile(
 
 
 def files_in(folders: Iterable[Path], left_out: Collection[Path]) -> list[Path]:
-    """All but hidden files, virtual environments, `left_out` and what each folder's `.rayignore` names."""
+    """Files and empty folders, but for hidden ones, virtual environments, `left_out` and what `.rayignore` names."""
     sizes: dict[Path, int] = {}
     total, barred = 0, {path.resolve() for path in left_out}
     for folder in sorted(folders):
         weights: Counter[str] = Counter()
-        for file in _walk(folder, _patterns(folder), barred):
+        for file in _walk(folder, barred):
             if file not in sizes:
                 sizes[file] = file.stat().st_size
                 weights[file.relative_to(folder).parts[0]] += sizes[file]
@@ -73,6 +74,10 @@ def unpack(archive: pickle.PickleBuffer, name: str) -> Path:
     return place / "files"
 
 
+def remove(name: str) -> None:
+    shutil.rmtree(Path(tempfile.gettempdir(), name), ignore_errors=True)
+
+
 def variables_named(files: Iterable[Path], texts: Iterable[str]) -> dict[str, str]:
     """Those of this process that a file or a text names, as it is or in lower case. The rest are not ours to send."""
     sources = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size <= _LARGEST_SOURCE)
@@ -87,24 +92,31 @@ def variables_named(files: Iterable[Path], texts: Iterable[str]) -> dict[str, st
     }
 
 
-def _patterns(folder: Path) -> list[str]:
+def _matcher(patterns: Iterable[str]) -> Callable[[str], object]:
+    globs = (pattern.removeprefix("./").strip("/") for pattern in patterns)
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match
+
+
+def _walk(folder: Path, barred: set[Path]) -> Iterator[Path]:
     file = folder / IGNORE_FILE
-    lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
-    return [*_NEVER, *(line.strip().strip("/") for line in lines if not line.startswith("#"))]
-
-
-def _walk(folder: Path, patterns: list[str], barred: set[Path]) -> Iterator[Path]:
-    ignored = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    lines = [line.strip() for line in file.read_text("utf-8-sig", "replace").splitlines()] if file.is_file() else []
+    ignored = _matcher(line for line in lines if not line.startswith(("#", "!")))
+    hidden = _matcher(_LEFT_OUT)
+    excepted = _matcher(line[1:] for line in lines if line.startswith("!"))
 
     def is_wanted(path: Path) -> bool:
-        real = path.resolve()
-        if real in barred or ignored(path.name) or ignored(real.name) or ignored(path.relative_to(folder).as_posix()):
-            return False
-        return not path.parent.resolve().is_relative_to(real)  # a link back up would never end
+        real, names = path.resolve(), (path.name, path.relative_to(folder).as_posix())
+        is_left_out = hidden(path.name) or hidden(real.name) or any(map(ignored, (*names, real.name)))
+        return real not in barred and (not is_left_out or any(map(excepted, names)))
+
+    def leads_back(path: Path) -> bool:
+        """A walk that followed such a link would never end."""
+        return path.is_symlink() and any(above.resolve().is_relative_to(path.resolve()) for above in path.parents)
 
     for parent, folders, names in os.walk(folder, followlinks=True):
         if any(mark in (*folders, *names) for mark in _ENVIRONMENT_MARKS) and Path(parent) != folder:
             folders.clear()
             continue
-        folders[:] = [name for name in folders if is_wanted(Path(parent, name))]
-        yield from (file for name in names if (file := Path(parent, name)).is_file() and is_wanted(file))
+        folders[:] = [name for name in folders if is_wanted(path := Path(parent, name)) and not leads_back(path)]
+        files = [file for name in names if (file := Path(parent, name)).is_file() and is_wanted(file)]
+        yield from files or [Path(parent)] * (not folders and Path(parent) != folder)

@@ -69,7 +69,7 @@ class _Stay:
     def __init__(self, fleet: "ClusterFleet", own: Link | None) -> None:
         self.fleet = fleet
         self.home = own
-        self.is_seated = own is not None
+        self.is_apart = self.is_seated = own is not None
 
     async def link(self) -> Link:
         self.home = self.home or await self.fleet.least_busy()
@@ -110,7 +110,8 @@ class _Sent(Managed):
 
     async def _send(self, request: Request, /) -> Reply:
         stay = _STAY.get()
-        link = _SEAT.get() or await (stay.link() if self.model.app or self._seats else stay.fleet.least_busy())
+        stays = self.model.app or self._seats or stay.is_apart  # any worker can call a hosted model
+        link = _SEAT.get() or await (stay.link() if stays else stay.fleet.least_busy())
         was_there = not link.is_lost
         try:
             answer: tuple[Reply, float, list[str]] = await link.call(worker.answer, self.model, request)

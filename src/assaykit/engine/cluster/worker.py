@@ -4,10 +4,9 @@ import asyncio
 import functools
 import os
 import pickle
-import shutil
 import sys
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,19 +17,17 @@ from assaykit.core.errors import AssayError, CallError, CallFault, Halt
 from assaykit.core.model import Model
 from assaykit.core.threads import PARTS, Parts
 from assaykit.core.usercode import call_user_code, described
-from assaykit.engine.cluster.luggage import unpack
+from assaykit.engine.cluster.luggage import remove, unpack
 from assaykit.engine.cluster.pickling import dumps
 from assaykit.targets.apps.hosting import Hosted
 from assaykit.targets.providers import connect
 
 Batch = list[tuple[int, bytes]]  # numbered calls, or what came of them
-Work = Callable[[int, int, asyncio.Event], AsyncGenerator[Any, None]]
 _TIME_TO_END_S = 0.2  # for a call that is cancelled
 
 
 class Shipment(NamedTuple):
     name: str
-    archive: pickle.PickleBuffer
     variables: dict[str, str]
     folder: Path | None  # the driver's current one, if there is code to run in it
     imports: list[Path]  # the folders that the user's modules are in
@@ -38,12 +35,12 @@ class Shipment(NamedTuple):
 
 
 class _State:
+    pieces: dict[int, bytes] = {}  # noqa: RUF012  (of the pickled shipment)
     files: Path | None = None
     objects: list[Any] = []  # noqa: RUF012  (a worker serves one run)
     running: dict[int, tuple[asyncio.Task[None], Parts]] = {}  # noqa: RUF012
     finished: Batch = []  # noqa: RUF012
     news = asyncio.Event()
-    stop = asyncio.Event()
 
 
 def here(path: Path) -> Path:
@@ -56,6 +53,12 @@ def shipped(index: int) -> Any:
     return _State.objects[index]
 
 
+def hold(value: Any) -> int:
+    """The index under which `shipped` gives it back."""
+    _State.objects.append(value)
+    return len(_State.objects) - 1
+
+
 @functools.cache
 def bare(model: Model) -> Target:
     """The target itself, with no retries, limits or time-out."""
@@ -64,11 +67,19 @@ def bare(model: Model) -> Target:
     return model.app or connect(replace(model, ca_file=model.ca_file and str(here(Path(model.ca_file)))))
 
 
-async def load(shipment: Shipment) -> str | None:
-    """What went wrong, if anything did. An error that was raised would go into Ray's logs."""
+async def receive(at: int, piece: bytes) -> None:
+    _State.pieces[at] = piece
+
+
+async def load(archive: pickle.PickleBuffer, *_: None) -> str | None:
+    """What went wrong, if anything did. An error that was raised would go into Ray's logs.
+
+    It is also given the results of `receive`, so that Ray starts it after those calls.
+    """
     try:
+        shipment: Shipment = pickle.loads(b"".join(_State.pieces.pop(at) for at in sorted(_State.pieces)))
         os.environ.update(shipment.variables)
-        _State.files = files = unpack(shipment.archive, shipment.name)
+        _State.files = files = unpack(archive, shipment.name)
         if shipment.folder:
             (folder := files / shipment.folder.relative_to(shipment.folder.anchor)).mkdir(parents=True, exist_ok=True)
             os.chdir(folder)
@@ -84,9 +95,8 @@ async def load(shipment: Shipment) -> str | None:
     return None
 
 
-async def leave() -> None:
-    if _State.files:
-        shutil.rmtree(_State.files.parent, ignore_errors=True)
+async def leave(name: str) -> None:
+    remove(name)
 
 
 async def exchange(calls: Batch) -> Batch:
@@ -112,10 +122,6 @@ async def cancel(number: int) -> bool:
     while not (has_ended := task.done() and all(each.done() for each in parts)) and time.monotonic() < deadline:
         await asyncio.sleep(0.005)
     return has_ended
-
-
-async def stop() -> None:
-    _State.stop.set()
 
 
 async def _perform(number: int, call: bytes, parts: Parts) -> None:
@@ -149,8 +155,7 @@ async def run_code(*call: Any) -> Any:
     result = await call_user_code(*call)
     if not isinstance(result, Iterator | AsyncIterator):
         return result
-    _State.objects.append(result)
-    return _Leaving(_HeldIterator if isinstance(result, Iterator) else _HeldAsyncIterator, len(_State.objects) - 1)
+    return _Leaving(_HeldIterator if isinstance(result, Iterator) else _HeldAsyncIterator, hold(result))
 
 
 class _Leaving(NamedTuple):
@@ -177,24 +182,3 @@ class _HeldIterator(_Held): ...
 
 @AsyncIterator.register
 class _HeldAsyncIterator(_Held): ...
-
-
-async def begin(work: Work, index: int, count: int) -> int:
-    """Start `work`, and give the place of its queue. It goes on whether or not anyone is reading."""
-    queue: asyncio.Queue[Any] = asyncio.Queue()
-
-    async def pump() -> None:
-        async for item in work(index, count, _State.stop):
-            queue.put_nowait(dumps(item))  # at once, since the work may go on changing it
-
-    task = asyncio.create_task(pump())
-    task.add_done_callback(lambda _: queue.put_nowait(None))
-    _State.objects.append((queue, task))
-    return len(_State.objects) - 1
-
-
-async def yielded(place: int) -> bytes | None:
-    """The next thing that the work has yielded, or None once it has ended."""
-    queue, task = _State.objects[place]
-    item: bytes | None = await queue.get()
-    return await task if item is None else item
