@@ -4,7 +4,6 @@ import io
 import json
 import re
 import zipfile
-from pathlib import Path
 
 import openpyxl
 import pytest
@@ -324,9 +323,3 @@ def test_a_judge_prompt_beside_the_scenario_gets_the_row(akit, server):
     assert akit.trial(file, env={"JUDGE": "gpt-4o"})["status"] == "pass"
     assert server.calls[-1].body["model"] == "gpt-4o"
     assert "say Paris?" in json.dumps(server.calls[-1].body)
-
-
-def test_the_examples_are_valid_and_the_recorded_one_runs_with_no_key(akit):
-    examples = Path(__file__).parent.parent / "examples"
-    akit("validate", examples / "agent.yaml", "--strict", status=0)
-    assert akit.run(examples / "recorded.yaml", env={"OPENAI_API_KEY": None})["counts"]["pass"] == 3

@@ -1,11 +1,4 @@
-"""A help bot for assaykit's own manual, and two copies of it that each have one planted fault.
-
-From the checkout, with OPENAI_API_KEY set (or BOT_MODEL and --judge naming other models):
-
-    akit scan rag docs --target examples/rag/app.py:answer --min-pass-rate 0.7
-    akit run rag-testset.yaml --target examples/rag/app.py:with_stale_index
-    akit run rag-testset.yaml --target examples/rag/app.py:with_clipped_prompt
-"""
+"""A help bot for assaykit's own manual, and two copies of it that each have one planted fault."""
 
 import math
 import os
