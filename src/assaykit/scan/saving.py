@@ -5,37 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options
 from assaykit.detect.masking import Scrubber, secrets_in
 from assaykit.files.target import find_target, names_a_file
+from assaykit.files.writing import yaml_of
 from assaykit.sdk.exports import write_file
 from assaykit.sdk.opening import FROM_PYTHON
 from assaykit.sdk.project import Project
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Anything but a name is quoted, since YAML 1.1 and 1.2 disagree on what else is plain text.
-        is_name = data.isascii() and data[:1].isalpha() and all(char.isalnum() or char in "_-/:" for char in data)
-        is_prose = "\n" in data and data.replace("\n", "").isprintable()
-        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_name else "|" if is_prose else '"')
-
-    def represent_dict(self, data: Any) -> yaml.MappingNode:
-        node = super().represent_dict(data)
-        for key, value in node.value:
-            if key.value == "tags" and isinstance(value, yaml.SequenceNode):
-                value.flow_style = True
-        return node
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-_Dumper.add_representer(dict, _Dumper.represent_dict)
 
 
 def refuse_to_replace(path: Path) -> None:
@@ -52,11 +30,7 @@ def save_scenario(document: dict[str, Any], source: str, options: Options, path:
     data = {key: value for key, value in document.items() if key != "cases"}
     data = _with_subject(data, options, source, path) | {"cases": document["cases"]}
     data = Scrubber(secrets | secrets_in(os.environ))(data)
-    write_file(path, [as_yaml(data)])
-
-
-def as_yaml(data: Any) -> str:
-    return yaml.dump(msgspec.to_builtins(data), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    write_file(path, [yaml_of(msgspec.to_builtins(data))])
 
 
 def _with_subject(data: dict[str, Any], options: Options, source: str, path: Path) -> dict[str, Any]:

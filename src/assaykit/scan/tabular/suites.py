@@ -13,11 +13,12 @@ from assaykit.core.settings import Section
 from assaykit.files.conform import conform
 from assaykit.files.document import Document
 from assaykit.files.issues import InvalidFile
-from assaykit.scan.saving import as_yaml, refuse_to_replace
+from assaykit.files.writing import yaml_of
+from assaykit.scan.saving import refuse_to_replace
 from assaykit.scan.tabular.brief import CLASSES, OVERALL, Brief
 from assaykit.sdk.exports import write_file
 
-_HEADING = "# A tabular scan's findings. Rerun them with: akit scan tabular DATA --model MODEL --suite FILE\n"
+_HEADING = "# A tabular scan's findings. Rerun them with: akit scan tabular DATA --model-file FILE --suite FILE\n"
 _CHANGING = ("robustness", "ethical")
 _WHOLE = ("leakage", "stochasticity", OVERALL.id, CLASSES.id)
 
@@ -41,7 +42,7 @@ def save_suite(brief: Brief, tests: Sequence[Test], path: Path) -> int:
         suite = SavedSuite(
             name=brief.title, target=brief.target, task=brief.task, text=text, seed=brief.seed, tests=tuple(tests)
         )
-        write_file(path, [_HEADING, as_yaml(suite)])
+        write_file(path, [_HEADING, yaml_of(msgspec.to_builtins(suite))])
     return len(tests)
 
 
