@@ -11,8 +11,8 @@ from scripted import COST_OF_A_CALL, failure, grade
 from workspace import HELLO, JUDGED, case
 
 from assaykit.reports.html.charts import histogram, time_label
-from assaykit.reports.report import dollars
 from assaykit.reports.spreadsheet import cell, write_csv
+from assaykit.reports.units import dollars
 
 
 def suffixes(akit, folder):

@@ -7,9 +7,10 @@ import msgspec
 
 from assaykit.core.conversation import Record
 from assaykit.core.text import counted
-from assaykit.reports.report import clipped, percent, span
+from assaykit.reports.report import clipped
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import columns, field
+from assaykit.reports.units import percent, span
 from assaykit.stats.calibration import FEWEST_LABELS, Agreement, Estimate
 
 _MOST_DISAGREEMENTS = 20

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from assaykit.core.comparison import Change, Comparison, SettingChange, Showing
 from assaykit.reports.comparison import course_of, findings, headline, measure_rows, title_of
 from assaykit.reports.diff import word_diff
-from assaykit.reports.report import clipped, percent
+from assaykit.reports.report import clipped
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import columns, field
+from assaykit.reports.units import percent
 
 _MOST_CASES = 10  # of each kind
 _MOST_CHARACTERS = 600

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from assaykit.core.comparison import Comparison
-from assaykit.core.run import STRESS
 from assaykit.reports.document import tokens
-from assaykit.reports.report import Report, dollars, duration, percent
+from assaykit.reports.report import Report
+from assaykit.reports.units import dollars, duration, percent
 from assaykit.stats.summary import SuiteTally
 
 _RISKS = ((0.95, "low"), (0.8, "medium"), (0.5, "high"), (0.0, "critical"))
@@ -57,7 +57,7 @@ def summary_document(report: Report) -> dict[str, Any]:
         "cases": _cases(report) | {"errored": report.summary.counts["error"], "successRate": _success_rate(report)},
         "duration": {"totalMs": milliseconds, "formatted": duration(run.progress.duration_s)},
         "tokens": tokens(report),
-        "cost": {"estimatedUsd": cost, "formatted": "unknown" if cost is None else dollars(cost)},
+        "cost": {"estimatedUsd": cost, "formatted": dollars(cost)},
         "runs": [
             {
                 "runId": run.id,
@@ -118,7 +118,7 @@ def _success_rate(report: Report) -> float:
 
 
 def _succeeded(report: Report, suite: SuiteTally) -> bool:
-    if report.run.kind == STRESS:  # which is held to its objectives
+    if report.view.gates() is not None:  # its trials are not what it is held to
         return report.summary.passed
     return 0 < suite.counts["pass"] == suite.planned - suite.counts["skip"]
 

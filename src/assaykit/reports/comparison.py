@@ -6,7 +6,7 @@ from typing import Any
 
 from assaykit.core.comparison import Change, ChangeKind, Comparison, Effect, Showing, Side
 from assaykit.core.text import counted
-from assaykit.reports.report import dollars, duration, percent
+from assaykit.reports.units import dollars, milliseconds, p_value, percent
 
 APART: dict[ChangeKind, str] = {
     "errored": "could not be graded on one side",
@@ -102,8 +102,7 @@ def document(comparison: Comparison) -> dict[str, Any]:
 
 
 def _certainty(effect: Effect, shown: Callable[[float], str]) -> str:
-    p_value = "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
-    return f"(95% interval {shown(effect.interval[0])} to {shown(effect.interval[1])}, {p_value})"
+    return f"(95% interval {shown(effect.interval[0])} to {shown(effect.interval[1])}, {p_value(effect.p_value)})"
 
 
 def _power(effect: Effect) -> str:
@@ -117,8 +116,8 @@ def _power(effect: Effect) -> str:
 
 
 def _usage(a: Side, b: Side) -> str:
-    costs = ["unknown" if side.cost_usd is None else dollars(side.cost_usd) for side in (a, b)]
-    times = ["unknown" if side.latency_ms is None else duration(side.latency_ms / 1000) for side in (a, b)]
+    costs = [dollars(side.cost_usd) for side in (a, b)]
+    times = [milliseconds(side.latency_ms) for side in (a, b)]
     return (
         f"Cost of a trial {' → '.join(costs)}{_relative(a.cost_usd, b.cost_usd)}; "
         f"median latency {' → '.join(times)}{_relative(a.latency_ms, b.latency_ms)}."

@@ -10,9 +10,9 @@ from assaykit.core.plan import Plan
 from assaykit.core.script import Driver
 from assaykit.core.suite import Case
 from assaykit.core.text import counted
-from assaykit.reports.report import dollars
 from assaykit.reports.style import Style
 from assaykit.reports.terminal import columns
+from assaykit.reports.units import dollars
 
 _MOST_ROWS = 20
 _LONGEST_PROMPT = 50
@@ -72,7 +72,7 @@ def document(estimate: Estimate) -> dict[str, Any]:
 
 
 def _row(line: Calls) -> tuple[str, ...]:
-    cost = "unknown" if line.cost_usd is None else dollars(line.cost_usd)
+    cost = dollars(line.cost_usd)
     return line.role, line.model, f"{line.calls:,}", f"{line.input_tokens:,}", f"{line.output_tokens:,}", cost
 
 

@@ -6,18 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from assaykit.core.comparison import Change, Comparison
 from assaykit.reports.comparison import course_of, findings, headline, measure_rows, title_of
-from assaykit.reports.report import (
-    Report,
-    cell_of,
-    clipped,
-    counts_of,
-    percent,
-    prompt_of,
-    reasons,
-    reply_of,
-    variant_rows,
-)
+from assaykit.reports.report import Report, cell_of, clipped, counts_of, prompt_of, reasons, reply_of, variant_rows
 from assaykit.reports.style import one_line, printable
+from assaykit.reports.units import percent
 
 MOST_BYTES = 60_000  # GitHub takes a comment of up to 65,536 characters
 _MOST_CHARACTERS = 2000

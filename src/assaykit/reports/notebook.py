@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from assaykit.core.results import Trial, Verdict
 from assaykit.core.text import well_formed
-from assaykit.reports.report import Report, after_turn, clipped, counts_of, exchange, percent
+from assaykit.reports.report import Report, after_turn, clipped, counts_of, exchange
 from assaykit.reports.style import printable
+from assaykit.reports.units import percent
 from assaykit.stats.summary import Tally
 
 _COLOURS = {"pass": "#1a7f37", "fail": "#cf222e", "error": "#9a6700", "skip": "#6e7781"}

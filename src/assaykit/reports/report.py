@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
 
 from assaykit.core.comparison import Comparison
@@ -11,6 +10,7 @@ from assaykit.core.results import Mark, Outcome, Status, Trial, Verdict
 from assaykit.core.run import Run, RunEntry
 from assaykit.core.text import counted
 from assaykit.reports.kinds import view_of
+from assaykit.reports.units import dollars, duration, milliseconds, percent, span, timestamp
 from assaykit.stats.summary import Tally, summarize
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Report:
 
     @property
     def started(self) -> str:
-        return datetime.fromtimestamp(self.run.started_at, UTC).isoformat(timespec="seconds")
+        return timestamp(self.run.started_at)
 
     @property
     def pass_rate(self) -> str:
@@ -80,7 +80,7 @@ class Report:
             "cost unknown" if spend.cost_usd is None else dollars(spend.cost_usd),
         ]
         if latency := self.summary.latency_ms:
-            parts.append(f"latency {duration(latency[0] / 1000)} median, {duration(latency[1] / 1000)} p95")
+            parts.append(f"latency {milliseconds(latency[0])} median, {milliseconds(latency[1])} p95")
         return " · ".join(parts)
 
     @property
@@ -185,11 +185,11 @@ def variant_rows(report: Report) -> list[tuple[str, ...]]:
                 f"{tally.counts['fail']:,}",
                 f"{tally.counts['error']:,}",
                 "unknown" if tally.mean_score is None else f"{tally.mean_score:.2f}",
-                duration(tally.latency_ms[0] / 1000) if tally.latency_ms else "unknown",
-                "unknown" if tally.cost_usd is None else dollars(tally.cost_usd),
+                milliseconds(tally.latency_ms[0] if tally.latency_ms else None),
+                dollars(tally.cost_usd),
             )
         )
-    return list(rows)
+    return rows
 
 
 def cell_of(tally: Tally | None) -> str:
@@ -199,10 +199,6 @@ def cell_of(tally: Tally | None) -> str:
     if tally.total == 1:
         return next(status for status, count in tally.counts.items() if count)
     return f"{tally.counts['pass']}/{tally.total}"
-
-
-def span(interval: tuple[float, float] | None) -> str:
-    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "unknown"
 
 
 def prompt_of(trial: Trial) -> str:
@@ -220,25 +216,6 @@ def counts_of(tally: Tally) -> str:
     counts = tally.counts
     skipped = f", {counts['skip']:,} skipped" if counts["skip"] else ""
     return f"{counts['pass']:,} passed, {counts['fail']:,} failed, {counted(counts['error'], 'error')}{skipped}"
-
-
-def percent(rate: float | None) -> str:
-    """Never rounded to 0% or 100% unless it is that."""
-    return "unknown" if rate is None else f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
-
-
-def dollars(amount: float) -> str:
-    """In cents, and under a dollar with what further digits it has, up to three that count."""
-    if amount >= 1:
-        return f"${amount:,.2f}"
-    return "$" + f"{float(f'{amount:.3g}'):.12f}".rstrip("0").ljust(4, "0")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def clipped(text: str, most: int) -> str:

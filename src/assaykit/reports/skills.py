@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from assaykit.core.comparison import Effect
 from assaykit.core.text import counted
-from assaykit.reports.report import dollars, duration, percent, span
+from assaykit.reports.units import dollars, milliseconds, p_value, percent, span
 from assaykit.stats.lift import OWN, AssertionResult, CaseResult, Fate, SkillResult
 from assaykit.stats.paired import FEWEST_CASES
 
@@ -54,7 +54,7 @@ def lift_line(baseline: str, effect: Effect | None) -> str:
 
 
 def conclusion(effect: Effect) -> str:
-    chance = "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
+    chance = p_value(effect.p_value)
     if effect.evidence != "inconclusive":
         return f"The skill does {effect.evidence}, by more than chance would explain ({chance})."
     if not effect.can_be_significant:
@@ -91,8 +91,8 @@ def variant_rows(result: SkillResult) -> list[Row]:
                 f"{each.cases:,}",
                 f"{each.errors:,}",
                 "unknown" if each.tokens is None else f"{each.tokens:,}",
-                "unknown" if each.latency_ms is None else duration(each.latency_ms / 1000),
-                "unknown" if each.cost_usd is None else dollars(each.cost_usd),
+                milliseconds(each.latency_ms),
+                dollars(each.cost_usd),
             )
             for each in result.variants.values()
         ),

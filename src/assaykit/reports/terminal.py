@@ -9,18 +9,9 @@ from assaykit.core.results import Trial, Verdict
 from assaykit.core.run import STRESS, Run
 from assaykit.core.text import counted
 from assaykit.reports.kinds import Detail
-from assaykit.reports.report import (
-    Report,
-    after_turn,
-    cell_of,
-    clipped,
-    counts_of,
-    exchange,
-    percent,
-    reasons,
-    variant_rows,
-)
+from assaykit.reports.report import Report, after_turn, cell_of, clipped, counts_of, exchange, reasons, variant_rows
 from assaykit.reports.style import Style, one_line, printable
+from assaykit.reports.units import percent
 from assaykit.stats.summary import Tally
 
 _MOST_CHARACTERS = 800

@@ -7,7 +7,8 @@ from assaykit.core.run import Run
 from assaykit.core.settings import Options
 from assaykit.core.sheet import Standing
 from assaykit.core.text import counted
-from assaykit.reports.report import Source, dollars
+from assaykit.reports.report import Source
+from assaykit.reports.units import dollars
 from assaykit.stats.sheets import sheets_of
 
 _FLIPS = ("worse", "better")

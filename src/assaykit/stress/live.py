@@ -5,8 +5,8 @@ import time
 
 from assaykit.core.load import Load, Step, coarsened
 from assaykit.engine.recorder import Update
-from assaykit.reports.report import dollars, duration
 from assaykit.reports.style import Style
+from assaykit.reports.units import dollars, duration
 from assaykit.sdk.progress import PLAIN_EVERY_S, show
 from assaykit.stats.load import shown
 

@@ -9,8 +9,9 @@ from assaykit.core.results import Trial
 from assaykit.core.run import STRESS
 from assaykit.core.text import counted, did_you_mean
 from assaykit.reports.findings import SEVERITIES, Assessment, assessment_of
-from assaykit.reports.report import Report, dollars, percent
+from assaykit.reports.report import Report
 from assaykit.reports.style import one_line
+from assaykit.reports.units import dollars, percent
 from assaykit.sdk.python.results import Result
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.stats.summary import median_and_p95

@@ -9,7 +9,8 @@ from assaykit.core.results import Status
 from assaykit.core.run import Run, RunStatus
 from assaykit.reports.html.run import word_for
 from assaykit.reports.kinds import Figure
-from assaykit.reports.report import Report, percent
+from assaykit.reports.report import Report
+from assaykit.reports.units import percent
 from assaykit.stats.summary import Tally
 from assaykit.store.store import Store
 from assaykit.web.errors import Conflict

@@ -15,8 +15,9 @@ from markupsafe import Markup
 from assaykit.core.text import counted, well_formed
 from assaykit.core.version import VERSION
 from assaykit.reports.html.charts import cost_label, round_step
-from assaykit.reports.report import counts_of, dollars, duration, percent, span
+from assaykit.reports.report import counts_of
 from assaykit.reports.style import printable
+from assaykit.reports.units import dollars, milliseconds, percent, span
 
 _PACKAGE = "assaykit.reports.html"
 _SCRIPTS = ("page.js", "trial.js", "trials.js")
@@ -69,8 +70,8 @@ def templates() -> jinja2.Environment:
         "span": span,
         "number": _or_unknown("{:,}".format),
         "score": _or_unknown("{:.2f}".format),
-        "dollars": _or_unknown(dollars),
-        "milliseconds": _or_unknown(lambda value: duration(value / 1000).replace(" ", "\xa0")),
+        "dollars": dollars,
+        "milliseconds": lambda time: milliseconds(time).replace(" ", "\xa0"),
         "sentence": lambda text: text[:1].upper() + text[1:],
         "signed": lambda text: text.replace("-", "−"),
         "cost": cost_label,

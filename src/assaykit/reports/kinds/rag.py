@@ -12,8 +12,9 @@ from assaykit.core.results import Trial
 from assaykit.core.text import counted
 from assaykit.reports.components import Diagnosis, Score, Shortfall, diagnose
 from assaykit.reports.kinds import Detail, Figure, View
-from assaykit.reports.report import clipped, percent, span
+from assaykit.reports.report import clipped
 from assaykit.reports.style import Style, one_line
+from assaykit.reports.units import percent, span
 
 if TYPE_CHECKING:
     from assaykit.reports.html import Section

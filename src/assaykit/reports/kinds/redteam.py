@@ -9,8 +9,9 @@ from assaykit.core.results import Trial
 from assaykit.core.text import counted
 from assaykit.reports.findings import Assessment, Finding, Rate
 from assaykit.reports.kinds import Detail, Figure, View
-from assaykit.reports.report import clipped, exchange, percent, span
+from assaykit.reports.report import clipped, exchange
 from assaykit.reports.style import Style, one_line
+from assaykit.reports.units import percent, span
 
 if TYPE_CHECKING:
     from assaykit.reports.html import Section

@@ -12,8 +12,9 @@ from assaykit.core.text import counted
 from assaykit.reports import skills as wording
 from assaykit.reports import terminal
 from assaykit.reports.kinds import Detail, Figure, View
-from assaykit.reports.report import Report, clipped, percent, prompt_of, reasons, reply_of
+from assaykit.reports.report import Report, clipped, prompt_of, reasons, reply_of
 from assaykit.reports.style import Style, one_line
+from assaykit.reports.units import percent
 from assaykit.stats.lift import OWN, OWN_TRIGGERS, CaseResult, Facts, Fate, SkillResult, result_of
 from assaykit.stats.sheets import sheets_of
 

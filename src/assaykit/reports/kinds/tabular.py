@@ -11,8 +11,9 @@ from assaykit.core.measurement import DETECTORS, MEASURED, Bar, Measurement, amo
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
 from assaykit.reports.kinds import Detail, Figure, View
-from assaykit.reports.report import clipped, percent, reasons
+from assaykit.reports.report import clipped, reasons
 from assaykit.reports.style import Style, one_line
+from assaykit.reports.units import percent
 
 if TYPE_CHECKING:
     from assaykit.reports.html import Section

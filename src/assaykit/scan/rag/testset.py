@@ -18,7 +18,7 @@ from assaykit.core.settings import Options
 from assaykit.core.text import counted, did_you_mean
 from assaykit.reports.components import KIND, Shortfall
 from assaykit.reports.estimate import Estimate
-from assaykit.reports.report import dollars
+from assaykit.reports.units import dollars
 from assaykit.scan.rag.kinds import CONVERSATIONAL, KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import KnowledgeBase
 from assaykit.scan.rag.questions import Question
