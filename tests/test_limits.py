@@ -62,6 +62,7 @@ def test_scenario_files(akit):
         checking("expression.yaml", type="inline", expression="(" * 100_000): "more than 50 deep",
         checking("groups.yaml", type="regex", pattern="(" * 10_000 + ")" * 10_000): "too deeply nested",
         checking("choices.yaml", type="regex", pattern="a|" * 300_000 + "a"): "10,000 alternatives",
+        checking("named.yaml", type="regex", pattern="(?<n>" * 100_000): "1,000 named groups",
         akit.scenario(case(prompt=picture), file="image.yaml"): "at most 20 MiB",
     }
     refusals(akit, causes)

@@ -14,6 +14,7 @@ from assaykit.core.errors import RunawayPattern
 
 TIME_LIMIT_S = 1.0
 MAX_ALTERNATIVES = 10_000  # regress recurses for each, and overflows its stack
+MAX_NAMED_GROUPS = 1000  # it takes quadratic time and memory for nested ones
 _QUICK_STEPS = 1e8
 _ASTRAL = "[\U00010000-\U0010ffff]"
 # Without the `u` flag JavaScript sees an emoji as two surrogates, which regress cannot be given.
@@ -40,6 +41,8 @@ class Pattern:
             raise ValueError(
                 f"a regex may have {MAX_ALTERNATIVES:,} alternatives; split it, or list them in `contains`"
             )
+        if len(re.findall(r"\(\?<[^=!]", source)) > MAX_NAMED_GROUPS:
+            raise ValueError(f"a regex may have {MAX_NAMED_GROUPS:,} named groups; write the others as (?:…)")
         self.literal = f"/{source}/{flags}"
         self._flags = flags
         self._by_unit = not {"u", "v"} & set(flags)
@@ -105,13 +108,16 @@ def _quick_length(source: str, flags: str) -> float:
     """The longest text on which backtracking is sure to stay under `_QUICK_STEPS`.
 
     The start position, each repeat and each back-reference multiply the work by the text's length at
-    most, and each `?` or `|` by two. A repeated group has no such bound.
+    most, and each `?` or `|` by two. A repeated group has no such bound. An opening `^` leaves
+    one start position, and a closing repeat is never gone back into.
     """
     references = len(re.findall(r"\\[1-9k]", source))
     bare = re.sub(r"(?s)\\.|\[(?:\\.|[^\\\]])*\]", "x", source)
     if "v" in flags or re.search(r"\)[*+{]", bare):
         return -1
-    degree = 1 + references + len(re.findall(r"[*+]|\{\d+,\d*\}", bare))
+    is_anchored = re.match(r"\^(?![*+?{])", bare) and "m" not in flags and "|" not in bare
+    repeats = len(re.findall(r"[*+](?!\Z)|\{\d+,\d*\}", bare))
+    degree = max(1, (not is_anchored) + references + repeats)
     choices = min(64, bare.count("?") + bare.count("|"))
     width = len(bare) + sum(int(count) for count in re.findall(r"\{(\d{1,9})\}", bare)) + 1
     return float((_QUICK_STEPS / width / 2**choices) ** (1 / degree)) - 1
