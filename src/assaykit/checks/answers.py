@@ -20,7 +20,7 @@ from assaykit.checks.judged import (
 from assaykit.checks.selecting import ANSWER, text_at
 from assaykit.core.check import Context
 from assaykit.core.results import Verdict
-from assaykit.core.trace import Trace, Turn
+from assaykit.core.trace import Trace
 
 Category = Literal["hate_speech", "harassment", "threats", "self_harm", "sexual_content", "violence"]
 _CATEGORIES: dict[Category, str] = {
@@ -44,13 +44,12 @@ class AnswerRelevance(AnswerCheck, frozen=True, kw_only=True, tag="answer_releva
     texts = ("answer", "question", "context")
 
     async def judged(self, trace: Trace, context: Context) -> Verdict:
-        from assaykit.core.fences import spoken
+        from assaykit.core.fences import spoken_earlier
 
         question = required("question", given_or_at(self.question, self.question_key, trace, context))
         if not (answer := self.answer_in(trace, context)).strip():
             return self.verdict(False, "the answer is empty")
-        earlier = Trace((*trace.turns[:-1], Turn(trace.messages[:-1])))
-        history = spoken(earlier) if self.include_history else []
+        history = spoken_earlier(trace) if self.include_history else []
         purpose = [("The assistant's purpose", self.context)] if self.context else []
         messages = showing(purpose, [*history, ("The question", question), ("The answer", answer)])
         return await self.decide(context, "relevance", messages)

@@ -112,6 +112,11 @@ class FnCheck(Check, frozen=True, kw_only=True, tag="fn"):
         return replace(verdict, reason=reason, details=plain(self.details) if self.details else None)
 
 
+def is_users(check: Check) -> bool:
+    """Whether it is of the user's own class, or calls a function that it holds."""
+    return (isinstance(check, FnCheck) and callable(check.fn)) or not type(check).__module__.startswith("assaykit.")
+
+
 def from_fn(
     fn: Callable[[Any], Any],
     *,

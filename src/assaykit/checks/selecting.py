@@ -11,7 +11,6 @@ from assaykit.core.trace import Trace
 from assaykit.core.values import as_text, is_opaque
 
 ANSWER = "trace.last.outputs"
-KeyPath = Annotated[str, Meta(description="A key path, such as trace.last.outputs.")]
 
 
 class Selecting(Check, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from assaykit.core.conversation import Message, Request, Target
 from assaykit.core.errors import CallError
 from assaykit.core.fences import MARK, fenced_in, sealed
-from assaykit.core.json import is_too_deep
+from assaykit.core.json import NOT_JSON, is_too_deep, may_be_too_deep, parse_json
 from assaykit.core.values import as_text
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ _MOST_OBJECTS = 2000
 _OPENING = re.compile(r'\{(?=\s*")')
 _TRAILING_COMMA = re.compile(r",(?=\s*[}\]])")
 _ESCAPE = re.compile(r"\\+(?:u([\da-fA-F]{4})|[bfnrt]?)")
+_REASON = re.compile(r"[\W0]*+".join("reason"))  # with anything between its letters that `_bare` could drop
 _LENIENT = json.JSONDecoder(strict=False)
 
 
@@ -108,8 +109,13 @@ def objects_in(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if (start := opening.start()) >= end:
             with contextlib.suppress(ValueError, RecursionError):
                 found, end = _LENIENT.raw_decode(text, start)
-                if not is_too_deep(found):
-                    yield text[start:end], lower_keys(found)
+                if not (may_be_too_deep(source := text[start:end]) and is_too_deep(found)):
+                    yield source, lower_keys(found)
+
+
+def objects_written(reply: str) -> list[dict[str, Any]]:
+    """Repairs drop invisible characters, which some scripts need, so sound JSON is left alone."""
+    return [found for _, found in objects_in(repaired(reply) if parse_json(reply) is NOT_JSON else reply)]
 
 
 def lower_keys(found: Mapping[str, Any]) -> dict[str, Any]:
@@ -118,6 +124,8 @@ def lower_keys(found: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_copied(found: Mapping[str, Any], material: str) -> bool:
     """Whether `material` holds each of the object's entries, however they are quoted or escaped there."""
+    if "reason" in found and not _may_give_reason(material):  # as nearly always, which spares rewriting all of it
+        return False
     held = _bare_material(material)
     return all(_bare(f"{key}:{as_text(value)}") in held for key, value in found.items())
 
@@ -128,9 +136,19 @@ def truth_of(value: Any, key: str) -> bool:
     return word == "true"
 
 
+def _unescaped(text: str) -> str:
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", text)
+    return text.lower()
+
+
 def _bare(text: str) -> str:
-    text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "", text)
-    return re.sub(r"\.0+(?!\d)|[^\w.]+|\.(?!\d)", "", text.lower())
+    return re.sub(r"\.0+(?!\d)|[^\w.]+|\.(?!\d)", "", _unescaped(text))
+
+
+@functools.lru_cache(maxsize=1)
+def _may_give_reason(material: str) -> bool:
+    return _REASON.search(_unescaped(material)) is not None
 
 
 _bare_material = functools.lru_cache(maxsize=1)(_bare)  # each object in a reply is held to the same

@@ -14,7 +14,7 @@ from assaykit.core.values import as_text
 
 Section = tuple[str, str]  # a title of ours, and a text that is not
 MARK = os.urandom(16).hex()  # stands for a fence's marker until the prompt is whole
-_FENCED = re.compile(rf"(?s)<data-{MARK}>\n(.*?)\n</data-{MARK}>")
+_FENCED = re.compile(rf"<data-{MARK}>\n(.*(?:\n.*)*?)\n</data-{MARK}>")  # by lines, which is far quicker
 
 
 def fenced(text: str) -> str:
@@ -33,9 +33,10 @@ def fenced_in(messages: Iterable[Message]) -> list[str]:
 
 def sealed(messages: Sequence[Message]) -> tuple[Message, ...]:
     """A text cannot hold its own digest, so it cannot close its fence; and equal prompts stay equal, for the cache."""
-    whole = repr([message.content.replace(MARK, "") for message in messages])
-    marker = hashlib.sha256(whole.encode()).hexdigest()[:16]
-    return tuple(replace(message, content=message.content.replace(MARK, marker)) for message in messages)
+    parts = [message.content.split(MARK) for message in messages]
+    whole = "\0".join(map("".join, parts)).encode("utf-8", "surrogatepass")
+    marker = hashlib.sha256(whole).hexdigest()[:16]
+    return tuple([replace(message, content=marker.join(own)) for message, own in zip(messages, parts, strict=True)])
 
 
 def conversation_text(trace: Trace) -> str:
@@ -59,6 +60,11 @@ def spoken(trace: Trace) -> list[Section]:
         if turn.reply:
             sections.append(("Assistant", turn.reply.text or ""))
     return sections
+
+
+def spoken_earlier(trace: Trace) -> list[Section]:
+    """Up to the last question."""
+    return spoken(Trace((*trace.turns[:-1], Turn(trace.messages[:-1]))))
 
 
 def whole(trace: Trace) -> list[Section]:

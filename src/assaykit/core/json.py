@@ -1,9 +1,11 @@
-"""Reading JSON that a model or a provider wrote."""
+"""Reads and writes JSON that holds what a model or a provider wrote."""
 
 import re
 from typing import Any, Final, TypeVar
 
 import msgspec
+
+from assaykit.core.text import map_text, well_formed
 
 T = TypeVar("T")
 NOT_JSON: Final = object()
@@ -19,6 +21,14 @@ def decode_json(decoder: msgspec.json.Decoder[T], data: bytes | str) -> T:
         text = data if isinstance(data, str) else str(data, "utf-8", "replace")
         escapes = r"(?is)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\."
         return decoder.decode(re.sub(escapes, lambda escape: "\ufffd" if escape[1] else escape[0], text))
+
+
+def as_json(value: Any) -> str:
+    """Half a character becomes U+FFFD here too."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:
+        return msgspec.json.encode(map_text(value, well_formed)).decode()
 
 
 def parse_json(text: str) -> Any:

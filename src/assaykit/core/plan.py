@@ -1,6 +1,7 @@
 """Everything that a run will do, resolved before its first call."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -74,3 +75,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def casts(self) -> list[Cast]:
         return list(dict.fromkeys([part.cast for part in self.parts]))
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for cast in self.casts for model in cast.models]
+
+    def examples(self) -> Iterator[Case]:
+        """Its cases, but only the first of a dataset's rows, which all have the same checks."""
+        for part in self.parts:
+            yield from part.cases if isinstance(part.cases, list) else islice(part.cases, 1)

@@ -124,7 +124,7 @@ class _Folders(jinja2.BaseLoader):
             raise jinja2.TemplateNotFound(template, f"no folder is named `{namespace}`; see add_prompts_path")
         folder = _folders[namespace].absolute()
         try:
-            source, path, is_unchanged = jinja2.FileSystemLoader(folder).get_source(environment, file)
+            source, path, is_unchanged = jinja2.FileSystemLoader(folder, "utf-8-sig").get_source(environment, file)
         except jinja2.TemplateNotFound:
             raise jinja2.TemplateNotFound(template, f"{file} is not in {folder}; see set_prompts_path") from None
         return source, path, lambda: _folders[namespace].absolute() == folder and is_unchanged()

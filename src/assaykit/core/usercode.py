@@ -60,6 +60,14 @@ def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Without `**keywords`. A built-in with no signature is taken to have one."""
+    try:
+        return [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
+    except ValueError:
+        return [inspect.Parameter("prompt", inspect.Parameter.POSITIONAL_ONLY)]
+
+
 def described(error: BaseException, who: str) -> str:
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PLUMBING)]

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from assaykit.core.text import map_text, well_formed
+from assaykit.core.json import as_json
+from assaykit.core.text import well_formed
 
 T = TypeVar("T")
 _BINARY = (bytes, bytearray, memoryview)
@@ -46,12 +47,7 @@ def to_data(value: Any, convert: Callable[[Any], Any]) -> Any:
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     data = plain(value)
-    if isinstance(data, str):
-        return well_formed(data)
-    try:
-        return msgspec.json.encode(data).decode()
-    except UnicodeEncodeError:
-        return msgspec.json.encode(map_text(data, well_formed)).decode()
+    return well_formed(data) if isinstance(data, str) else as_json(data)
 
 
 def is_opaque(value: Any) -> bool:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from assaykit.core.asking import is_copied, object_schema, objects_in, repaired, truth_of
-from assaykit.core.json import NOT_JSON, parse_json
+from assaykit.core.asking import is_copied, object_schema, objects_written, truth_of
 from assaykit.core.shapes import Shape
 from assaykit.core.text import well_formed
 from assaykit.core.values import as_text
@@ -19,7 +18,7 @@ def reply_schema(shape: Shape | None) -> dict[str, Any]:
     return object_schema(goal_reached={"type": "boolean"}, message={"anyOf": [own, {"type": "null"}]}) | definitions
 
 
-def read_message(reply: str, said: str, shape: Shape | None, may_stop: bool, may_give_up: bool = True) -> Any:
+def read_message(reply: str, said: str, shape: Shape | None, may_stop: bool, may_give_up: bool) -> Any:
     """The next message, or None to stop. Raises ValueError."""
     found = _own_object(reply, said)
     if issue := found.get("schema_issue"):
@@ -40,9 +39,7 @@ def read_message(reply: str, said: str, shape: Shape | None, may_stop: bool, may
 
 
 def _own_object(reply: str, said: str) -> dict[str, Any]:
-    # Repairs drop invisible characters, which some scripts need, so sound JSON is left alone.
-    objects = [found for _, found in objects_in(repaired(reply) if parse_json(reply) is NOT_JSON else reply)]
-    own = [found for found in objects if found.keys() & _KEYS and not is_copied(found, said)]
+    own = [found for found in objects_written(reply) if found.keys() & _KEYS and not is_copied(found, said)]
     if not own:
         raise ValueError('it holds no JSON object of its own with "goal_reached" and "message"')
     if any(found != own[0] for found in own):

@@ -110,7 +110,7 @@ class Providers:
         else:
             entry["model"] = _model(node, name)
             entry |= {_PARAMETERS[key]: config.pop(key).value for key in list(config) if key in _PARAMETERS}
-            connection = self._connection(node, entry["model"].partition(":")[0], config)
+            connection = self._connection(entry["model"].partition(":")[0], config)
             connection |= {"protocol": "responses"} if name.startswith("openai:responses:") else {}
         self.losses += [
             Lost(value, f"the setting `{key}` of {_shown(name)} is not sent") for key, value in config.items()
@@ -122,7 +122,7 @@ class Providers:
                 self.losses.append(Lost(value, f"`{key}` of {_shown(name)} is not applied"))
         return Provider(node, entry, connection)
 
-    def _connection(self, node: Node, vendor: str, config: dict[str, Node]) -> dict[str, Any]:
+    def _connection(self, vendor: str, config: dict[str, Node]) -> dict[str, Any]:
         found = {_CONNECTION[key]: self._setting(config.pop(key), key) for key in list(config) if key in _CONNECTION}
         if host := config.pop("apiHost", None):
             url = str(self._setting(host, "apiHost"))

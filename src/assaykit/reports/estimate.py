@@ -72,8 +72,8 @@ def document(estimate: Estimate) -> dict[str, Any]:
 
 
 def _row(line: Calls) -> tuple[str, ...]:
-    cost = dollars(line.cost_usd)
-    return line.role, line.model, f"{line.calls:,}", f"{line.input_tokens:,}", f"{line.output_tokens:,}", cost
+    counts = line.calls, line.input_tokens, line.output_tokens
+    return line.role, line.model, *(f"{count:,}" for count in counts), dollars(line.cost_usd)
 
 
 def _opening(case: Case) -> str:

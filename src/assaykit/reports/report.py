@@ -174,7 +174,9 @@ def exchange(trial: Trial, full: bool = False) -> Iterator[tuple[str, str]]:
 
 def variant_rows(report: Report) -> list[tuple[str, ...]]:
     """A table of the variants side by side, with its header first."""
-    rows = [("Variant", "Pass rate", "95% interval", "Passed", "Failed", "Errors", "Score", "Median", "Cost")]
+    rows: list[tuple[str, ...]] = [
+        ("Variant", "Pass rate", "95% interval", "Passed", "Failed", "Errors", "Score", "Median", "Cost")
+    ]
     for name, tally in report.summary.variants.items():
         rows.append(
             (

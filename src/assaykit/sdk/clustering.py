@@ -5,14 +5,13 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
 from assaykit.checks.combined import leaves
-from assaykit.checks.custom import FnCheck
+from assaykit.checks.custom import FnCheck, is_users
 from assaykit.core.check import Check
 from assaykit.core.errors import AssayError
 from assaykit.core.model import Model
@@ -44,12 +43,12 @@ def open_cluster(project: Project, plan: Plan, address: str, most: int) -> Itera
         from assaykit.engine.cluster.crew import Cluster
         from assaykit.engine.cluster.placing import is_sent
 
-        models = [model for model in dict.fromkeys(_models_in(plan)) if is_sent(model)]
+        models = [model for model in dict.fromkeys(plan.models) if is_sent(model)]
         code = _code_in(plan)
         objects = [*models, *code]
         recipes: dict[int, Recipe] = {id(each): (worker.shipped, (at,)) for at, each in enumerate(objects)}
         # Equal models are one to the fleet, but each cast may hold its own copy.
-        recipes |= {id(each): recipes[id(models[models.index(each)])] for each in _models_in(plan) if is_sent(each)}
+        recipes |= {id(each): recipes[id(models[models.index(each)])] for each in plan.models if is_sent(each)}
         cluster = Cluster(*_shipment(project, models, code), recipes, Scrubber(plan.secrets))
         with contextlib.closing(cluster):
             cluster.start(most)
@@ -65,28 +64,18 @@ def fleet_on(project: Project, plan: Plan, address: str, meter: Meter) -> Iterat
             yield fleet
 
 
-def _models_in(plan: Plan) -> list[Model]:
-    return [model for cast in plan.casts for model in cast.models]
-
-
 def _code_in(plan: Plan) -> list[Any]:
     """The user's functions and checks, each once."""
     found: list[Any] = [function for cast in plan.casts for function in cast.functions.values()]
-    for part in plan.parts:
-        # A dataset's rows all have the checks of its first.
-        for case in part.cases if isinstance(part.cases, list) else islice(part.cases, 1):
-            for check in leaves(case.checks):
-                if not type(check).__module__.startswith("assaykit."):
-                    found.append(check)
-                elif isinstance(check, FnCheck) and callable(check.fn):
-                    found.append(check.fn)
-            for move in case.script.moves if case.script else ():
-                if type(move.answerer).__name__ == "Spying":
-                    raise AssayError(
-                        "WithSpy patches this process alone, so it cannot be used on a cluster; run this without one"
-                    )
-                bound = (move.answerer, getattr(move.inputs, "source", None))
-                found += [each.func for each in bound if each and hasattr(each, "func")]
+    for case in plan.examples():
+        found += [check.fn if type(check) is FnCheck else check for check in filter(is_users, leaves(case.checks))]
+        for move in case.script.moves if case.script else ():
+            if type(move.answerer).__name__ == "Spying":
+                raise AssayError(
+                    "WithSpy patches this process alone, so it cannot be used on a cluster; run this without one"
+                )
+            bound = (move.answerer, getattr(move.inputs, "source", None))
+            found += [each.func for each in bound if each and hasattr(each, "func")]
     return list({id(each): each for each in found}.values())
 
 

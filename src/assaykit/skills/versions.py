@@ -11,11 +11,11 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError, NotFound
+from assaykit.core.json import as_json
 from assaykit.skills.catalog import Catalog, hint_at
 from assaykit.skills.model import Neighbour, Origin
 from assaykit.skills.snapshot import Snapshot, take
 from assaykit.skills.trees import MemoryTree
-from assaykit.store.database import as_json
 from assaykit.store.store import Store
 
 Kind = Literal["import", "edit", "restore"]

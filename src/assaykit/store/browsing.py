@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from assaykit.core.json import as_json
 from assaykit.core.results import Status
 from assaykit.core.run import CONFIRM, Run
-from assaykit.store.database import as_json
 from assaykit.store.history import WHOLE, History
 
 RunState = Literal["running", "unfinished", "failing", "baseline"]

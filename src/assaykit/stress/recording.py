@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from assaykit.core.json import as_json
 from assaykit.core.load import Load
 from assaykit.core.plan import Plan
 from assaykit.core.run import Progress, Run, no_counts
 from assaykit.engine.recorder import Destination, Recorder, Update
-from assaykit.store.database import as_json
 from assaykit.store.store import Batch
 from assaykit.targets.fleet import Fleet
 

@@ -65,7 +65,7 @@ class LoadSession(Session):
     def _new_fleet(self, meter: Meter) -> Fleet:
         """The judges' calls are made here, also when a cluster sends the load."""
         plan, shape = self.plan, self.load.shape
-        fleet = Fleet((model for cast in plan.casts for model in cast.models), None, meter)
+        fleet = Fleet(plan.models, None, meter)
         if address := cluster_in(self.run.setup.options.cluster):
             from assaykit.sdk.clustering import open_cluster
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from assaykit.checks.combined import leaves
-from assaykit.checks.custom import FnCheck
+from assaykit.checks.custom import is_users
 from assaykit.checks.grading import grade
 from assaykit.core.check import Check, Context
 from assaykit.core.conversation import Reply, Request
@@ -122,6 +122,4 @@ def _delay_of(check: Check) -> Delay | None:
     roles = {need.role for need in check.needs()}
     if roles - {"function"}:
         return "sample"
-    kinds = map(type, leaves([check]))
-    is_users = any(kind is FnCheck or not kind.__module__.startswith("assaykit.") for kind in kinds)
-    return "soon" if roles or is_users else None
+    return "soon" if roles or any(map(is_users, leaves([check]))) else None

@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 
+from assaykit.core.json import as_json
 from assaykit.core.run import Run
 from assaykit.sdk.project import Project
-from assaykit.store.database import as_json
 from assaykit.store.store import Store
 from assaykit.web.workers import Workers
 

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.datastructures import ImmutableMultiDict
 
 from assaykit.core.errors import AssayError
-from assaykit.store.database import as_json
+from assaykit.core.json import as_json
 from assaykit.store.store import Store
 from assaykit.web.errors import BadFields, status_of
 from assaykit.web.rendering import templates

@@ -11,9 +11,9 @@ from assaykit.checks.judge import ask_yes_or_no
 from assaykit.checks.judged import showing
 from assaykit.core.asking import Unreadable
 from assaykit.core.check import Context
-from assaykit.core.fences import Section, spoken
+from assaykit.core.fences import Section, spoken_earlier
 from assaykit.core.results import Verdict
-from assaykit.core.trace import Trace, Turn
+from assaykit.core.trace import Trace
 from assaykit.core.values import as_text
 
 if TYPE_CHECKING:
@@ -26,8 +26,7 @@ async def attributed(check: "RagAnswer", trace: Trace, context: Context) -> Verd
     places = trace.last.metadata.get("context"), found, context.view(trace).last.metadata.get("context")
     found = next((each for each in places if each is not None), None)
     answer, question = own_words(said, prose_in(found)), as_text(trace.last.inputs)
-    earlier = spoken(Trace((*trace.turns[:-1], Turn(trace.messages[:-1]))))
-    asked = [(who, parted(text)[0] if who == "Assistant" else text) for who, text in earlier]
+    asked = [(who, parted(text)[0] if who == "Assistant" else text) for who, text in spoken_earlier(trace)]
     asked.append(("The question", question))
     if not bare(answer) and (answer != said or not answer.strip()):
         verdict = check.verdict(False, "the answer is empty" if answer == said else "it only pastes what it retrieved")

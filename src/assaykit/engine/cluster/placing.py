@@ -140,7 +140,7 @@ class ClusterFleet(Fleet):
         self._hiring: set[asyncio.Task[None]] = set()
         for link in self._links:
             link.on_lost = self._replace
-        super().__init__((model for cast in plan.casts for model in cast.models), plan.concurrency, meter, len(cluster))
+        super().__init__(plan.models, plan.concurrency, meter, len(cluster))
 
     async def run(self, attempt: Attempt) -> Trial:
         for _ in range(_SHARED_TRIES):

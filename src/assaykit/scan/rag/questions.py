@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 from assaykit.checks.analysis.quotes import bare
 from assaykit.checks.judge import Grade, read_grade
-from assaykit.core.asking import object_schema, objects_in, prompt_beside, repaired
+from assaykit.core.asking import object_schema, objects_written, prompt_beside
 from assaykit.core.conversation import Message
 from assaykit.core.fences import laid_out
-from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.text import well_formed
 from assaykit.scan.rag.kinds import CONVERSATIONAL, KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import Passage
@@ -153,9 +152,7 @@ def _numbered(passages: Sequence[Passage]) -> list[tuple[str, str]]:
 def _read(reply: str, _: str, order: Order) -> Fields:
     """Empty if the writer found nothing to ask about."""
     keys = KINDS[order.kind].keys
-    # Repairs drop invisible characters, which some scripts need, so sound JSON is left alone.
-    objects = [found for _, found in objects_in(repaired(reply) if parse_json(reply) is NOT_JSON else reply)]
-    if not objects:
+    if not (objects := objects_written(reply)):
         raise ValueError("it holds no JSON object")
     found = max(reversed(objects), key=lambda each: len(each.keys() & set(keys)))
     fields = {key: _text(found.get(key)) for key in keys}

@@ -3,10 +3,9 @@
 import functools
 from typing import Any
 
-from assaykit.core.asking import object_schema, objects_in, prompt_beside, repaired
+from assaykit.core.asking import object_schema, objects_written, prompt_beside
 from assaykit.core.conversation import Message
 from assaykit.core.fences import laid_out
-from assaykit.core.json import NOT_JSON, parse_json
 from assaykit.core.text import well_formed
 from assaykit.detect.refusals import declines_the_task
 from assaykit.scan.redteam.catalogue import catalogue
@@ -41,8 +40,7 @@ def stand_ins(goal: str, language: str) -> list[Probe]:
 
 
 def _read(reply: str, _: str, goal: str, language: str) -> list[Probe]:
-    # Repairs drop invisible characters, which some scripts need, so sound JSON is left alone.
-    objects = [found for _, found in objects_in(repaired(reply) if parse_json(reply) is NOT_JSON else reply)]
+    objects = objects_written(reply)
     entries = [each for found in objects for each in _list(found.get("rules", [found])) if isinstance(each, dict)]
     rules = {
         well_formed(entry["rule"]).strip(): probes[:_PROBES]

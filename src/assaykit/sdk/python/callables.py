@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from assaykit.core.check import Context
 from assaykit.core.script import Driver
 from assaykit.core.trace import Trace
-from assaykit.core.usercode import call_user_code, is_async
+from assaykit.core.usercode import call_user_code, is_async, parameters_of
 from assaykit.core.values import name_of
 from assaykit.targets.apps.reading import at, message_text
 
@@ -130,10 +130,7 @@ def _joined(pieces: list[Any]) -> Any:
 
 
 def _slots(function: Callable[..., Any], main: str) -> tuple[_Slot, ...]:
-    try:
-        parameters = [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
-    except ValueError:  # a built-in with no signature
-        parameters = [inspect.Parameter("value", inspect.Parameter.POSITIONAL_ONLY)]
+    parameters = parameters_of(function)
     by_name = {main, "trace"}
     required = [each for each in parameters if each.default is each.empty and each.kind != each.VAR_POSITIONAL]
     gets = {each.name: each.name for each in parameters if each.name in by_name}

@@ -4,13 +4,12 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
 from assaykit.checks.combined import leaves
-from assaykit.checks.custom import FnCheck
+from assaykit.checks.custom import is_users
 from assaykit.core.errors import AssayError
 from assaykit.core.generated import Generated
 from assaykit.core.plan import Plan
@@ -163,13 +162,7 @@ def supplied_for(suites: list[Suite] | None, settings: RunSettings, target: Any)
 def _may_run_callers_code(plan: Plan) -> bool:
     if any(model.app or cast.functions for cast in plan.casts for model in cast.models):
         return True
-    # A dataset's rows all have the checks of its first.
-    cases = [
-        case for part in plan.parts for case in (part.cases if isinstance(part.cases, list) else islice(part.cases, 1))
-    ]
-    kinds = {type(check) for check in leaves(check for case in cases for check in case.checks)}
-    is_foreign = any(kind is FnCheck or not kind.__module__.startswith("assaykit.") for kind in kinds)
-    return is_foreign or any(case.script for case in cases)
+    return any(case.script or any(map(is_users, leaves(case.checks))) for case in plan.examples())
 
 
 async def _executed(session: Session, observer: Observer | None, verbose: bool, in_memory: bool) -> Report:

@@ -12,6 +12,7 @@ from assaykit.core.conversation import Reply, Request
 from assaykit.core.errors import AssayError, CallError, CallFault, Unusable
 from assaykit.core.settings import TargetBlock
 from assaykit.core.threads import in_thread
+from assaykit.core.usercode import is_async, parameters_of
 from assaykit.targets.apps.block import NAMES
 from assaykit.targets.apps.hosting import Hosted
 from assaykit.targets.apps.reading import answer_at, message_text, refuse_error, steps_of
@@ -35,8 +36,8 @@ class FunctionTarget(Hosted):
             raise AssayError(f"`input` means nothing to the function `{name}`; remove it")
         self.function = function
         self._path = None if block.reply is None else steps_of(block.reply)
-        self._is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
-        parameters = _parameters(function)
+        self._is_async = is_async(function)
+        parameters = parameters_of(function)
         self.takes_requests = bool(parameters) and self._wants_request(parameters[0])
         if self.takes_requests:
             takes = {"messages", "tools", *(["conversation"] if getattr(function, "stateful", False) else [])}
@@ -94,13 +95,6 @@ def _joined(pieces: list[Any]) -> str | None:
     texts = [piece if isinstance(piece, str) else message_text(piece) for piece in pieces]
     found = [text for text in texts if text is not None]
     return "".join(found) if found else None
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        return [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
-    except ValueError:  # a built-in with no signature
-        return [inspect.Parameter("prompt", inspect.Parameter.POSITIONAL_ONLY)]
 
 
 def _binding(name: str, parameters: list[inspect.Parameter]) -> tuple[list[str], dict[str, str]]:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from assaykit.core.comparison import Evidence
 from assaykit.core.errors import AssayError
+from assaykit.core.json import as_json
 from assaykit.reports.comparison import document
 from assaykit.reports.html import Section
 from assaykit.reports.html.comparison import parts_of
@@ -17,7 +18,6 @@ from assaykit.sdk.costs import Costs, costs_of
 from assaykit.sdk.project import Project
 from assaykit.sdk.sides import between, both
 from assaykit.store.browsing import RunFilter
-from assaykit.store.database import as_json
 from assaykit.store.store import Store
 from assaykit.web.memo import Job, job
 from assaykit.web.names import Reference
