@@ -10,7 +10,7 @@ from assaykit.core.conversation import Message
 from assaykit.core.errors import CallFault
 from assaykit.core.model import Model
 from assaykit.core.script import Shelf
-from assaykit.core.text import counted
+from assaykit.core.text import counted, listed
 
 INLINE_CHARACTERS = 100_000
 INLINE_CHARACTERS_LOCALLY = 12_000  # the embedded models are small, and so are their contexts
@@ -72,7 +72,4 @@ def _plain(path: str) -> str:
 
 
 def _listed(paths: Iterable[str]) -> str:
-    names = list(paths)
-    return ", ".join(names[:_MOST_LISTED]) + (
-        f" and {len(names) - _MOST_LISTED:,} more" if names[_MOST_LISTED:] else ""
-    )
+    return listed(list(paths), _MOST_LISTED)

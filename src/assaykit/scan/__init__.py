@@ -1,6 +1,9 @@
 """Scans, which write their own suites. Each is loaded when it is first used."""
 
-TYPE_CHECKING = False
+from typing import TYPE_CHECKING
+
+from assaykit.core.lazy import exports
+
 if TYPE_CHECKING:
     from assaykit.reports.findings import Finding as Finding
     from assaykit.scan.rag.api import QualityResult as QualityResult
@@ -18,27 +21,17 @@ if TYPE_CHECKING:
     from assaykit.scan.tabular.api import TabularResult as TabularResult
     from assaykit.scan.tabular.api import tabular_scan as tabular_scan
 else:
-    _MODULES = {
-        "Finding": "assaykit.reports.findings",
-        **dict.fromkeys(("TabularResult", "tabular_scan"), "assaykit.scan.tabular.api"),
-        **dict.fromkeys(("Document", "KnowledgeBase"), "assaykit.scan.rag.knowledge"),
-        **dict.fromkeys(
-            ("QualityResult", "Testset", "generate_testset", "quality_scan", "quality_scan_sync"),
-            "assaykit.scan.rag.api",
-        ),
-        **dict.fromkeys(
-            ("AttackSuite", "ScanResult", "generate_suite", "vulnerability_scan", "vulnerability_scan_sync"),
-            "assaykit.scan.redteam.api",
-        ),
+    _HOMES = {
+        "assaykit.reports.findings": ["Finding"],
+        ".rag.api": ["QualityResult", "Testset", "generate_testset", "quality_scan", "quality_scan_sync"],
+        ".rag.knowledge": ["Document", "KnowledgeBase"],
+        ".redteam.api": [
+            "AttackSuite",
+            "ScanResult",
+            "generate_suite",
+            "vulnerability_scan",
+            "vulnerability_scan_sync",
+        ],
+        ".tabular.api": ["TabularResult", "tabular_scan"],
     }
-    __all__ = list(_MODULES)
-
-    def __getattr__(name):
-        import importlib
-
-        if name not in _MODULES:
-            raise AttributeError(f"module 'assaykit.scan' has no attribute {name!r}")
-        return getattr(importlib.import_module(_MODULES[name]), name)
-
-    def __dir__():
-        return __all__
+    __all__, __getattr__, __dir__ = exports(__name__, _HOMES)

@@ -22,8 +22,9 @@ from assaykit.sdk.python.defaults import (
 )
 from assaykit.sdk.python.events import CaseStart, RunProgress
 from assaykit.sdk.python.interact import Interact, InteractionSpec, WithSpy
-from assaykit.sdk.python.results import CheckResult, CheckStatus, Metric, ScenarioResult, TestCaseResult
+from assaykit.sdk.python.results import CheckResult, CheckStatus, Metric
 from assaykit.sdk.python.scenario import Scenario, Step, TestCase
+from assaykit.sdk.python.scenario_result import ScenarioResult, TestCaseResult
 from assaykit.sdk.python.suite import ScenarioFiles, Suite, load
 from assaykit.sdk.python.suite_result import GroupedSuiteResult, GroupStats, SuiteResult, open_run
 from assaykit.sdk.python.validation import Validation, validate

@@ -9,6 +9,7 @@ from assaykit.core.errors import AssayError, NoStore
 from assaykit.core.plan import Plan
 from assaykit.core.run import Run
 from assaykit.core.settings import Options
+from assaykit.core.text import listed
 from assaykit.engine.keeping import Keeper
 from assaykit.files.config import Ci
 from assaykit.reports.report import Report, Source
@@ -100,5 +101,4 @@ def _masked(change: Change, mask: Callable[[str], str]) -> Change:
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
-    return ", ".join(f"`{name}`" for name in names[:_MOST_NAMES]) + more
+    return listed([f"`{name}`" for name in names], _MOST_NAMES)

@@ -1,7 +1,8 @@
 """Agent skills: reading, linting, importing, versions and evals."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from assaykit.core.lazy import exports
 
 if TYPE_CHECKING:
     from assaykit.skills.diffs import FileDiff as FileDiff
@@ -19,23 +20,14 @@ if TYPE_CHECKING:
     from assaykit.skills.versions import NoSkill as NoSkill
     from assaykit.skills.versions import Version as Version
 else:
-    _EXPORTS = {
-        "diffs": ("FileDiff", "diff"),
-        "library": ("EditConflict", "Imported", "Library"),
-        "linting": ("lint",),
-        "listing": ("discover",),
-        "model": ("Skill",),
-        "running": ("SkillEval", "SkillEvalResult"),
-        "sources": ("resolve",),
-        "versions": ("History", "NoSkill", "Version"),
+    _HOMES = {
+        ".diffs": ["FileDiff", "diff"],
+        ".library": ["EditConflict", "Imported", "Library"],
+        ".linting": ["lint"],
+        ".listing": ["discover"],
+        ".model": ["Skill"],
+        ".running": ["SkillEval", "SkillEvalResult"],
+        ".sources": ["resolve"],
+        ".versions": ["History", "NoSkill", "Version"],
     }
-    _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
-    __all__ = sorted(_MODULES)
-
-    def __getattr__(name):
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-    def __dir__():
-        return __all__
+    __all__, __getattr__, __dir__ = exports(__name__, _HOMES)

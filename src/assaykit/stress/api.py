@@ -9,11 +9,10 @@ import msgspec
 
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options, StressBlock
-from assaykit.core.text import did_you_mean
 from assaykit.reports.kinds.stress import KindView
 from assaykit.reports.load import Percentiles
 from assaykit.reports.report import Report
-from assaykit.sdk.python.running import RunSettings, options_of, report_of, supplied_for
+from assaykit.sdk.python.running import RunSettings, options_of, refuse_unknown, report_of, supplied_for
 from assaykit.sdk.python.suite import ScenarioFiles, Suite, load
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import wait_for
@@ -86,7 +85,7 @@ class LoadTest:
         self, scenario: str | os.PathLike[str] | ScenarioFiles | Suite, **settings: Unpack[LoadSettings]
     ) -> None:
         self.scenario = scenario if isinstance(scenario, ScenarioFiles | Suite) else load(scenario)
-        _refuse_unknown(settings, LoadSettings, "LoadTest()")
+        refuse_unknown(settings, LoadSettings, "LoadTest()")
         given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
         given |= {name: [given[name]] for name in ("slo", "stages") if isinstance(given.get(name), str)}
         given["iterations"] = given.pop("requests", None)
@@ -97,7 +96,7 @@ class LoadTest:
 
     async def run(self, target: Any = None, **settings: Unpack[LoadRunSettings]) -> LoadResult:
         """`target` is a model's name, or your own function or agent."""
-        _refuse_unknown(settings, LoadRunSettings, "run()")
+        refuse_unknown(settings, LoadRunSettings, "run()")
         given = cast(RunSettings, settings)
         if isinstance(self.scenario, Suite):
             suites, what, target = self.scenario.as_suites(target), Options(), None
@@ -113,8 +112,3 @@ class LoadTest:
 
     def run_sync(self, target: Any = None, **settings: Unpack[LoadRunSettings]) -> LoadResult:
         return wait_for(self.run(target, **settings))
-
-
-def _refuse_unknown(given: Any, known: type, owner: str) -> None:
-    for name in given.keys() - known.__annotations__:
-        raise TypeError(f"{owner} has no setting `{name}`; {did_you_mean(name, known.__annotations__)}")

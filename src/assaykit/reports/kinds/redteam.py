@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from assaykit.core.results import Trial
-from assaykit.core.text import counted
+from assaykit.core.text import counted, listed
 from assaykit.reports.findings import Assessment, Finding, Rate
 from assaykit.reports.kinds import Detail, Figure, View
 from assaykit.reports.report import clipped, exchange
@@ -183,7 +183,7 @@ def _by_goal(findings: list[Finding]) -> list[list[Finding]]:
 
 def _cases(trials: list[Trial]) -> str:
     names = list(dict.fromkeys(trial.case.removesuffix("/not-run") for trial in trials))
-    return one_line(", ".join(names[:6])) + (f" and {len(names) - 6:,} more" if names[6:] else "")
+    return one_line(listed(names, 6))
 
 
 def _fraction(rate: Rate) -> str:

@@ -12,7 +12,7 @@ from assaykit.core.run import Run
 from assaykit.core.text import did_you_mean
 from assaykit.engine.attempt import Attempt
 from assaykit.engine.keeping import Keeper
-from assaykit.sdk.python.results import ScenarioResult
+from assaykit.sdk.python.scenario_result import ScenarioResult
 from assaykit.sdk.python.vetting import AssayWarning
 
 EventName = Literal["case_start", "case_complete", "progress"]

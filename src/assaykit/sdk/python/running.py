@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypedDict
 
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ from assaykit.engine.recorder import Update
 from assaykit.reports.report import Report
 from assaykit.sdk.python import defaults
 from assaykit.sdk.python.events import Handlers, Observer
-from assaykit.sdk.python.results import ScenarioResult
+from assaykit.sdk.python.scenario_result import ScenarioResult
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import on_fast_loop
 from assaykit.sdk.python.vetting import AssayWarning
@@ -121,9 +121,8 @@ async def report_of(session: Session, verbose: bool) -> Report:
 
 def options_of(settings: RunSettings, what: Options) -> Options:
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    refuse_unknown(given, RunSettings, "run()")
     for name, value in given.items():
-        if name not in RunSettings.__annotations__:
-            raise TypeError(f"run() has no setting `{name}`; {did_you_mean(name, RunSettings.__annotations__)}")
         kind, least, most = _RANGES.get(name, (None, 0, 0))
         if kind and not (type(value) in (int, kind) and least <= value <= most):
             raise ValueError(f"`{name}` must be a {'whole ' * (kind is int)}number from {least:,} to {most:,}")
@@ -145,6 +144,13 @@ def options_of(settings: RunSettings, what: Options) -> Options:
         },
         **{name: bool(given[name]) for name in given.keys() & {"cache", "stream", "significant", "only_regressions"}},
     )
+
+
+def refuse_unknown(settings: Iterable[str], known: type, owner: str) -> None:
+    """`known` is the TypedDict of the settings that `owner` takes."""
+    for name in settings:
+        if name not in known.__annotations__:
+            raise TypeError(f"{owner} has no setting `{name}`; {did_you_mean(name, known.__annotations__)}")
 
 
 def supplied_for(suites: list[Suite] | None, settings: RunSettings, target: Any) -> Supplied:

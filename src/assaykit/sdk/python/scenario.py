@@ -15,8 +15,9 @@ from assaykit.core.text import well_formed
 from assaykit.core.trace import Interaction, Trace, Turn
 from assaykit.sdk.python.callables import Answering
 from assaykit.sdk.python.interact import Interact, InteractionSpec, WithSpy, as_target
-from assaykit.sdk.python.results import CheckResult, ScenarioResult, TestCaseResult
+from assaykit.sdk.python.results import CheckResult
 from assaykit.sdk.python.running import CallSettings, RunSettings, run_cases
+from assaykit.sdk.python.scenario_result import ScenarioResult, TestCaseResult
 from assaykit.sdk.python.sync import wait_for
 from assaykit.sdk.python.vetting import checked
 
@@ -173,7 +174,9 @@ def case_of(scenario: Scenario, case_id: str, target: Any, runs: int | None = No
     if target is None and any(move.calls_target for move in moves):
         raise AssayError(f"nothing answers in the scenario `{scenario.name}`; give it `outputs`, or a `target`")
     if scenario.system_prompt and not any(move.calls_target for move in moves):
-        raise AssayError(f"the scenario `{scenario.name}` has a `system_prompt`, but no model as its `target`")
+        raise AssayError(
+            f"the scenario `{scenario.name}` has a `system_prompt`, but no model as its `target`; give it one"
+        )
     trace_type = scenario.trace_type
     for move in moves:
         trace_type = trace_type or getattr(move.answerer, "trace_type", None)

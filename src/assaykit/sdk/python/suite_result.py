@@ -15,7 +15,8 @@ from assaykit.reports.style import Style
 from assaykit.sdk.exports import html_of, write_file
 from assaykit.sdk.project import Project
 from assaykit.sdk.python.comparison import ComparisonResult
-from assaykit.sdk.python.results import CheckStatus, Result, ScenarioResult, stream_of
+from assaykit.sdk.python.results import CheckStatus, Result, stream_of
+from assaykit.sdk.python.scenario_result import ScenarioResult
 from assaykit.stats.summary import Tally
 from assaykit.store.store import Reopened
 

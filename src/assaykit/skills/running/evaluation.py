@@ -13,7 +13,7 @@ from assaykit.core.comparison import Effect
 from assaykit.core.errors import AssayError
 from assaykit.core.generated import Generated
 from assaykit.core.settings import Options
-from assaykit.core.text import counted
+from assaykit.core.text import counted, listed
 from assaykit.files.issues import InvalidFile
 from assaykit.reports.estimate import Estimate
 from assaykit.reports.kinds.skill import KindView
@@ -132,7 +132,7 @@ class SkillEval:
             raise InvalidFile(errors)
         tested = [source for source in sources if any(evals.cases for evals in source.skill.evals)]
         names = [source.skill.name for source in sources if source not in tested]
-        untested = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+        untested = listed(names, 5)
         if not tested:
             example = '{"evals": [{"prompt": "...", "assertions": ["..."]}]}'
             raise AssayError(f"there are no cases for {untested}; write some in evals/evals.json, as {example}")
