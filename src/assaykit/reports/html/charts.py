@@ -1,4 +1,4 @@
-"""The figures behind the charts. `templates/charts.html` draws them."""
+"""The figures behind the charts. `templates/charts.html` draws them as SVG, since the policy forbids inline styles."""
 
 import bisect
 import itertools
