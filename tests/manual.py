@@ -10,10 +10,11 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-BLOCK = re.compile(r"(?sm)(?:`(?P<name>[\w./-]+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```\n")
+BLOCK = re.compile(r"(?sm)(?:`(?P<name>[\w/-]+\.\w+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```\n")
 
 
 def follow(akit, page):
@@ -56,7 +57,20 @@ def run(akit, line):
         result = akit(*arguments, status=status)
         assert "warning" not in result.stderr
         return result.stdout
+    if program == "pip":
+        return install(akit, akit.folder / arguments[-1])
     command = [sys.executable, *{"python": [], "pytest": ["-m", "pytest"]}[program], *arguments]
     result = subprocess.run(command, cwd=akit.folder, env=akit.env, capture_output=True, encoding="utf-8", check=False)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout
+
+
+def install(akit, package):
+    """Stands in for pip, which would fetch a build backend."""
+    project = tomllib.loads((package / "pyproject.toml").read_text("utf-8"))["project"]
+    ((group, points),) = project["entry-points"].items()
+    info = package / "installed.dist-info"
+    akit.write(info / "METADATA", f"Name: {project['name']}\nVersion: {project['version']}\n")
+    akit.write(info / "entry_points.txt", f"[{group}]\n" + "".join(f"{name} = {at}\n" for name, at in points.items()))
+    akit.env["PYTHONPATH"] = str(package)
+    return ""

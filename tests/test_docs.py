@@ -1,18 +1,21 @@
-"""Every file and command in the manual works. A block that starts with a file's name is that file."""
+"""Every file and command in the manual works. `manual.py` says how a page is read."""
 
-import os
+import json
 import re
-import shlex
+import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import ragmodel
+from calling import tool_calls
+from manual import BLOCK, ROOT, follow
 from scripted import embeddings, grade, rulings, says
+from webapp import WebApp
+from workspace import wait_until
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+READMES = sorted(ROOT.glob("examples/*/README.md"))
+OWN_TESTS = ("store.md", "plugins.md", "web.md")  # libraries.md has its own in test_llm.py
 
 
 def script(call):
@@ -24,34 +27,70 @@ def script(call):
         return rulings(*[True] * int(items[1]))
     if call.is_judge:
         return grade(1)
+    if "order A17" in call.prompt:
+        return tool_calls(("find_order", {"number": "A17"}))
+    if "Friday" in call.prompt:
+        return "It arrives on Friday."
     if "JSON" in call.prompt:
         return '{"city": "Paris", "population": 2100000}'
     return "Paris" if "France" in call.prompt else "Hello. You have 30 days."
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.name)
-def test_examples_run(akit, server, page):
-    server.script = ragmodel.script if page.name == "rag.md" else script
+@pytest.fixture
+def akit(akit, server):
+    server.script = script
     akit.env |= {"APP_URL": server.url, "APP_TOKEN": "a-token-for-the-app", "LANGSMITH_TRACING": "false"}
-    akit.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{akit.env['PATH']}"
-    for language, block in re.findall(r"(?s)```(yaml|csv|python|markdown|sh)\n(.*?)```", page.read_text()):
-        if language != "sh":
-            akit.write(block.partition("\n")[0].removeprefix("# "), block)
-            continue
-        for line in block.splitlines():
-            program, *arguments = shlex.split(line.partition(" > ")[0])
-            if program == "python":
-                subprocess.run([sys.executable, *arguments], cwd=akit.folder, env=akit.env, check=True)
-                continue
-            if program == "pytest":
-                subprocess.run([sys.executable, "-m", program, *arguments], cwd=akit.folder, env=akit.env, check=True)
-                continue
-            assert program == "akit"
-            assert "warning" not in akit(*arguments, status=0).stderr
+    return akit
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "```sh" in page.read_text("utf-8") and page.name not in OWN_TESTS],
+    ids=lambda page: page.name,
+)
+def test_examples_run(akit, server, page):
+    if page.name == "rag.md":
+        server.script = ragmodel.script
+    follow(akit, page)
+
+
+def test_the_store_page_takes_a_run_along_to_postgresql(akit, postgres):
+    akit.env["DATABASE_URL"] = postgres.new_database()
+    history = follow(akit, ROOT / "docs" / "store.md")[-1]
+    assert "example" in history
+
+
+def test_the_plugins_page_adds_a_provider(akit):
+    assert "acme-large" in follow(akit, ROOT / "docs" / "plugins.md")[-1]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl on PATH")
+def test_the_web_page_starts_a_run_with_curl(akit):
+    blocks = [block["text"] for block in BLOCK.finditer((ROOT / "docs" / "web.md").read_text("utf-8"))]
+    serve, start, ask = "".join(blocks).splitlines()
+    assert serve == "akit serve"
+    akit("init", status=0)
+    with WebApp(akit) as web:
+
+        def curl(line):
+            line, env = line.replace("http://127.0.0.1:8321", web.url), akit.env | {"ASSAYKIT_TOKEN": web.token}
+            return json.loads(subprocess.run(line, shell=True, env=env, capture_output=True, check=True).stdout)
+
+        curl(start)
+        wait_until(lambda: curl(ask).get("passed"))
+
+
+@pytest.mark.parametrize("page", PAGES + READMES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"))
-        assert not anchor or anchor in [heading.strip("`").lower().replace(" ", "-") for heading in headings]
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / (path or page.name)
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", linked.read_text("utf-8")))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page_and_example():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    places = [*PAGES[1:], *(each.parent for each in READMES)]
+    assert [place for place in places if f"({place.relative_to(ROOT).as_posix()}" not in readme] == []
