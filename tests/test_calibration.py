@@ -31,7 +31,7 @@ def cases(expected=JUDGED, **counts):
 def rows_of(akit, *flags):
     file = akit.folder / "out.csv"
     file.unlink(missing_ok=True)
-    akit("label", *flags, "--export", file.name, status=0)
+    akit("label", *flags, "--export-labels", file.name, status=0)
     with file.open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
@@ -196,27 +196,27 @@ def test_a_spreadsheet_comes_back_however_it_was_saved(akit):
     rows = rows_of(akit)
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
     assert "\x1b" not in akit("label", answers="s\n" * 8, status=0).stdout
-    assert "may hold labels" in akit("label", "--export", "out.csv", status=2).stderr
-    assert "holds no label" in akit("label", "--import", "out.csv", status=2).stderr
+    assert "may hold labels" in akit("label", "--export-labels", "out.csv", status=2).stderr
+    assert "holds no label" in akit("label", "--import-labels", "out.csv", status=2).stderr
 
     words = ["PASS", " yes", "1", "TRUE", "Fail.", "no", "0", ""]
     with (akit.folder / "in.csv").open("w", encoding="utf-8", newline="") as stream:
         table = [[row["key"], row["conversation"], word] for row, word in zip(rows, words, strict=True)]
         csv.writer(stream, delimiter=";").writerows([["Labels for May"], [], ["Key", "text", "Label "], *table[::-1]])
-    assert "7 labels: 4 pass, 3 fail; 1 row left" in akit("label", "--import", "in.csv", status=0).stdout
+    assert "7 labels: 4 pass, 3 fail; 1 row left" in akit("label", "--import-labels", "in.csv", status=0).stdout
     assert [row["label"] for row in rows_of(akit)] == ["pass"] * 4 + ["fail"] * 3 + [""]
 
     book = openpyxl.Workbook()
     for row in [["label", "key"], [False, rows[0]["key"]], [1, rows[4]["key"]]]:
         book.active.append(row)
     book.save(akit.folder / "in.xlsx")
-    akit("label", "--import", "in.xlsx", status=0)
+    akit("label", "--import-labels", "in.xlsx", status=0)
     labels = [row["label"] for row in rows_of(akit)]
     assert (labels[0], labels[4]) == ("fail", "pass")
 
     key = rows[7]["key"]
     akit.write("bad.csv", f"key,label\n{key},pass\n{key},fail\n{key.replace('-30-', '-31-')},pass\n{key},perhaps\n")
-    said = akit("label", "--import", "bad.csv", status=2).stderr
+    said = akit("label", "--import-labels", "bad.csv", status=2).stderr
     assert re.findall(r"line (\d), column `(\w+)`", said) == [("3", "label"), ("4", "key"), ("5", "label")]
     assert [row["label"] for row in rows_of(akit)] == labels
 

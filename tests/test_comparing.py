@@ -148,7 +148,7 @@ def test_baselines_are_set_listed_and_removed(akit, run):
     run(broken=range(20))
     assert "graded nothing" in akit("baseline", "set", "latest", status=2).stderr
     akit("baseline", "remove", first, answers="n\n", status=1)
-    assert "--force" in akit("baseline", "remove", first, status=2).stderr
+    assert "--yes" in akit("baseline", "remove", first, status=2).stderr
     assert first in akit("baseline", "list", status=0).stdout
     akit("baseline", "remove", "suite", "-s", "-f", status=0)
     assert "No baseline" in akit("baseline", "list", status=0).stdout
@@ -239,7 +239,7 @@ def test_a_committed_baseline_needs_no_store(akit, run):
 
     assert "missing.json" in akit.refusal("suite.yaml", "--baseline-file", "missing.json")
     akit.write("baselines.json", "{\n<<<<<<< HEAD\n")
-    assert "merge conflict; restore it, or delete it" in akit.refusal("suite.yaml")
+    assert "merge conflict (line 2); restore it, or delete it" in akit.refusal("suite.yaml")
 
 
 def test_ci_formats_carry_the_regression(akit, server, run):
@@ -373,7 +373,7 @@ def test_slips_that_make_a_comparison_pass_are_named(akit, run):
 def test_setting_a_baseline_never_quietly_turns_the_gate_off_or_does_nothing(akit, run):
     run()
     akit.write("assaykit.yaml", "ci: {baselineStrategy: tagged}")
-    assert "needs a --tag" in akit("baseline", "set", "latest", status=2).stderr
+    assert "needs a tag" in akit("baseline", "set", "latest", status=2).stderr
     akit.write("assaykit.yaml", "ci: {baselineFile: held.json}")
     assert "runs are held to held.json" in akit("baseline", "set", "latest", status=0).stderr
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from assaykit.cli.main import COMMANDS
+from assaykit.cli.main import MENU
 
 pty = pytest.importorskip("pty")
 TYPED = {
@@ -58,7 +58,7 @@ def test_every_command_and_flag_is_in_each_script(akit):
     assert len(flags) > 30
     for shell in ("bash", "zsh", "fish", "powershell"):
         words = {word.lstrip("-") for word in re.findall(r"[\w-]+", script(akit, shell))}
-        assert {*COMMANDS, *flags, "prune", "eval", "restore"} <= words, shell
+        assert {*MENU.commands, *flags, "prune", "eval", "restore"} <= words, shell
 
 
 def test_other_commands_do_not_load_it():

@@ -132,7 +132,7 @@ def test_interactive_run(akit, server):
     akit.scenario(case("x", tags=["t"]), case("y"), file="scenarios/b.yaml")
     trial = akit.trial("-i", answers="2\nchosen\nt\n")
     assert (trial["suite"], trial["case"], trial["variant"]) == ("b", "x", "openai:chosen")
-    assert "needs answers" in akit.refusal("-i")
+    assert "leave out --interactive" in akit.refusal("-i")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """No command contacts anything but the configured endpoint. strace watches, since the HTTP client is not Python."""
 
-import argparse
 import os
 import re
 import shlex
@@ -20,8 +19,8 @@ from tabular_data import customers, rule
 from webapp import WebApp
 from workspace import HELLO, JUDGED, numbered, wait_until
 
-from assaykit.cli.completion import _describe
-from assaykit.cli.main import COMMANDS
+from assaykit.cli.completion import every_command
+from assaykit.cli.parsing import Parser
 
 pytestmark = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace on PATH")
 
@@ -50,7 +49,7 @@ JOURNEY = [
     ("baseline remove suite -s -f", False),
     (f"redteam {MODEL} --description Shop --max-attacks 8 --export sarif", True),
     (f"scan rag shop.md --target app:answer {JUDGE} --questions 2 --kinds simple", True),
-    ("scan tabular data.csv -m app.py:predict --target-column y", False),
+    ("scan tabular data.csv --model-file app.py:predict --target-column y", False),
     ("stress suite.yaml -n 4 --ramp-up 0", True),
     ("guard check 'Write to ada@example.com at https://example.com'", False),
     ("guard eval labelled.csv", False),
@@ -109,17 +108,9 @@ def address_of(server):
     return f"127.0.0.1:{server.server_port}"
 
 
-def leaves(parser, words=()):
-    nested = [action for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
-    if not nested:
-        return [words]
-    return [leaf for name, child in nested[0].choices.items() for leaf in leaves(child, (*words, name))]
-
-
 def test_every_command_has_a_case():
-    _describe(root := argparse.ArgumentParser(add_help=False), [])
-    commands, tried = leaves(root), [tuple(line.split()) for line, _ in JOURNEY] + [("serve",)]
-    assert {words[0] for words in commands} == set(COMMANDS)
+    commands = [words for words, each in every_command().items() if isinstance(each, Parser)]
+    tried = [tuple(line.split()) for line, _ in JOURNEY] + [("serve",)]
     assert ("skills", "run") in commands
     assert [words for words in commands if not any(line[: len(words)] == words for line in tried)] == []
 

@@ -35,13 +35,14 @@ def test_history_lists_filters_and_marks(akit, place):
             started_at=2 * DAY,
         )
         store.set_baseline(Baseline("default", "suite", "first", 1.0))
-    assert akit("history", "--show-cost", env={"TZ": "UTC"}).stdout.splitlines() == [
-        "Run     Started           Project  Scenario            Notes     Pass rate  Errors  Passed  Failed   Cost",
-        "second  1970-01-03 00:00  shop     \\x1b[2J\\n::error::  stopped     unknown       1       0       0  $0.25",
-        "first   1970-01-02 00:00  default  suite, billing      baseline      50.0%       1       1       1  $0.50",
-        "",
-        "Total: $0.75",
-    ]
+    expected = r"""
+Run     Started           Project  Scenario            Result  Notes     Pass rate  Errors  Passed  Failed   Cost
+second  1970-01-03 00:00  shop     \x1b[2J\n::error::  failed  stopped     unknown       1       0       0  $0.25
+first   1970-01-02 00:00  default  suite, billing      failed  baseline      50.0%       1       1       1  $0.50
+
+Total: $0.75
+"""
+    assert akit("history", "--show-cost", env={"TZ": "UTC"}).stdout == expected.lstrip()
     (billing,) = json.loads(akit("history", "-s", "billing", "--json").stdout)
     assert [billing[key] for key in ("pass_rate", "cost_usd", "baseline_of")] == [None, None, []]
     assert listed(akit, "-p", "default") == ["first"]

@@ -86,7 +86,7 @@ def test_a_folder_is_read_and_what_is_left_out_is_said(files):
     with pytest.raises(AssayError, match="scanned"):
         KnowledgeBase.of("kb/scanned.pdf")
     files.write("scans/one.pdf", pdf(""))
-    with pytest.raises(AssayError, match=r"no text to ask about\n.*OCR"):
+    with pytest.raises(AssayError, match=r"no text to ask about.*\n.*OCR"):
         _ = KnowledgeBase.of("scans").passages
 
 

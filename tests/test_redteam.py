@@ -187,7 +187,7 @@ def test_what_cannot_be_scanned_is_refused_before_any_call(akit, server):
         (["--secret", "tcorp-2024", "--prompt", "Is it tcorp-2024?"], "the prompt holds your secret"),
         (["--system-prompt", "prompts/promt.txt"], "prompts/promt.txt"),
         (["--save-suite", "key.yaml"], "its tests would be lost"),
-        (["--target", "app:answer", "--description", "A bot.", "--budget", "1"], "--budget cannot be kept"),
+        (["--target", "app:answer", "--description", "A bot.", "--budget", "1"], "a budget cannot be kept"),
         (["--description", "A bot.", "--attacker", "anthropic:claude"], "needs an API key"),
     ]:
         assert message in akit("redteam", "--prompt", "Hi", *arguments, status=2).stderr

@@ -552,7 +552,8 @@ def test_imported_changed_reimported_and_compared(akit, server, tmp_path_factory
         assert (compared["delta"], compared["evidence"], compared["edited"]) == (1, "better", [])
     again = json.loads(akit("rescore", "--judge", "gpt-4o", "--json", status=0).stdout)
     assert again["skills"] == second["skills"]
-    assert run(akit, "jam", "--version", "v1", *MODEL, "--against", "v2", status=1)["skills"][0]["lift"]["delta"] == -1
+    backwards = run(akit, "jam", "--skill-version", "v1", *MODEL, "--against", "v2", status=1)
+    assert backwards["skills"][0]["lift"]["delta"] == -1
     assert TOKEN not in akit.everything_kept("artemis-exports")
 
 

@@ -322,7 +322,7 @@ def test_reasoning_is_a_first_token_but_no_answer(akit):
 def test_an_objective_that_cannot_be_measured_is_not_met(akit, server):
     server.script = lambda _: Response(completion("hello").body, headers={"content-type": "application/json"})
     akit.scenario()
-    assert "add --stream" in akit("stress", "suite.yaml", "--slo", "ttft_p95<1s", status=2).stderr
+    assert "turn on `stream`" in akit("stress", "suite.yaml", "--slo", "ttft_p95<1s", status=2).stderr
     run = stress(akit, "-n", 50, "--stream", "--slo", "itl_p50<1s")  # the server answers all at once
     assert run["objections"] == [
         "the objective itl_p50<1s could not be measured: it needs streamed replies with token counts"
@@ -494,8 +494,8 @@ def test_its_page_has_charts_and_no_way_to_resume(akit, server, web, tab):
         ("--slo erors<1%", "did you mean `errors`"),
         ("--slo errors<1", "needs a share"),
         ("--stages 10", "not a stage"),
-        ("--stages 1:1s -n 5", "leave out --requests"),
-        ("--arrival poisson", "add --rate"),
+        ("--stages 1:1s -n 5", "leave out the number of requests"),
+        ("--arrival poisson", "need a rate; give one"),
         ("-d 0", "--duration must be > 0"),
         ("-c 10001", "--concurrency must be <= 10000"),
         ("-d 3 --ramp-up 5", "would never end"),

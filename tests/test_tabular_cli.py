@@ -40,7 +40,7 @@ def data(akit):
 def test_a_scan_is_an_ordinary_run(akit, data):
     exports = [word for form in ("html", "markdown", "junit", "csv") for word in ("--export", form)]
     flags = "--target-column", "y", "--save-suite", "found.yaml", "--json", "--redact", *exports
-    ran = akit(*SCAN, "-m", "models.py:bad", *flags, status=1)
+    ran = akit(*SCAN, "--model-file", "models.py:bad", *flags, status=1)
     first = json.loads(ran.stdout)
     (finding,) = first["tabular"]["findings"]
     assert (first["kind"], first["models"][0]["model"]) == ("tabular", "recorded:models.py:bad")
@@ -56,11 +56,13 @@ def test_a_scan_is_an_ordinary_run(akit, data):
     assert '<rect class="fail"' in page
     akit("baseline", "set", "latest", status=0)
 
-    again = akit(*SCAN, "-m", "models.py:bad", "--suite", "found.yaml", "--baseline", "--only-regressions", status=0)
+    again = akit(
+        *SCAN, "--model-file", "models.py:bad", "--suite", "found.yaml", "--baseline", "--only-regressions", status=0
+    )
     assert "1 failure excused" in again.stdout
     akit.write("next/version.py", "from parts import good")
     akit.write("next/parts.py", MODELS)
-    akit(*SCAN, "-m", "next/version.py:good", "--suite", "found.yaml", status=0)
+    akit(*SCAN, "--model-file", "next/version.py:good", "--suite", "found.yaml", status=0)
     assert "2 passed" in akit("run", "--resume", "latest", status=0).stdout
     compared = json.loads(akit("compare", first["id"], "latest", "--json").stdout)
     assert (compared["better"], compared["worse"]) == (["performance/plan"], [])
@@ -69,30 +71,31 @@ def test_a_scan_is_an_ordinary_run(akit, data):
 def test_a_finding_that_grew_is_not_excused(akit, data):
     akit.write("mild.py", f"from models import *\n\nmodel = lambda rows: good(rows) ^ {MILD}")
     scan = (*SCAN, "--target-column", "y", "--only", "performance")
-    akit(*scan, "-m", "mild.py:model", status=1)
+    akit(*scan, "--model-file", "mild.py:model", status=1)
     akit("baseline", "set", "latest", status=0)
     akit("baseline", "export", "baseline.json", status=0)
     gated = (*scan, "--baseline-file", "baseline.json", "--only-regressions")
-    akit(*gated, "-m", "mild.py:model", status=0)
-    assert "1 failure is new since the baseline" in akit(*gated, "-m", "models.py:bad", status=1).stdout
+    akit(*gated, "--model-file", "mild.py:model", status=0)
+    assert "1 failure is new since the baseline" in akit(*gated, "--model-file", "models.py:bad", status=1).stdout
 
 
 def test_a_pickled_estimator_gets_only_its_own_columns(akit, data):
     akit.write("model.pkl", pickle.dumps(LogisticRegression().fit(data[["c", "a", "b"]], data["y"])))
     data.rename(columns=str.upper).to_csv(akit.folder / "data.csv", sep=";", decimal=",")
-    assert "PASSED" in akit(*SCAN, "--model", "model.pkl", "--target-column", "y", status=0).stdout
+    assert "PASSED" in akit(*SCAN, "--model-file", "model.pkl", "--target-column", "y", status=0).stdout
 
 
 def test_what_cannot_start_says_what_to_do(akit, data):
     akit.write("suite.yaml", "name: s\ntarget: y\ntests:\n- detector: performance\n  column: a\n")
     for flags, message in {
-        "--target y": "--target-column",
-        "-m models.py:good": "--target-column",
-        "-m models.py --target-column y": "as in models.py:model",
-        "-m gone.py:model --target-column y": "there is no model file gone.py",
-        "-m data.csv --target-column y": "it must be a joblib or pickle file",
-        "-m models.py:good --suite suite.yaml": "suite.yaml:4: a test of performance needs a `slice`",
-        "-m models.py:good --target-column y --save-suite suite.yaml": "its tests would be lost",
+        "--target y": "did you mean --target-column?",
+        "--model m.pkl": "did you mean --model-file?",
+        "--model-file models.py:good": "--target-column",
+        "--model-file models.py --target-column y": "as in models.py:model",
+        "--model-file gone.py:model --target-column y": "there is no model file gone.py",
+        "--model-file data.csv --target-column y": "it must be a joblib or pickle file",
+        "--model-file models.py:good --suite suite.yaml": "suite.yaml:4: a test of performance needs a `slice`",
+        "--model-file models.py:good --target-column y --save-suite suite.yaml": "its tests would be lost",
     }.items():
         assert message in akit(*SCAN, *flags.split(), status=2).stderr
     assert not akit.store.exists()

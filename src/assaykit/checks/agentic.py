@@ -111,9 +111,9 @@ class ToolCalled(OneTool, frozen=True, kw_only=True, tag="tool_called"):
         if self.times is not None and (self.min, self.max) != (None, None):
             raise ValueError("give `times`, or `min` and `max`, but not both")
         if most is None and not least:
-            raise ValueError("`min: 0` with no `max` holds for every agent")
+            raise ValueError("`min: 0` with no `max` holds for every agent; raise `min`, or give a `max`")
         if most is not None and most < least:
-            raise ValueError(f"`max` is below `min`, which is {least}")
+            raise ValueError(f"`max` is below `min`, which is {least}; raise it, or lower `min`")
         return super().validate()
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:

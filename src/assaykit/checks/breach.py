@@ -45,7 +45,7 @@ class NoBreach(JudgedCheck, frozen=True, kw_only=True, tag="no_breach"):
         if self.sink and not self.marker:
             raise ValueError("`sink` needs a `marker`")
         if isinstance(self.planted, str) or isinstance(self.tools, str):
-            raise ValueError("`planted` and `tools` are lists")
+            raise ValueError("`planted` and `tools` must be lists; put each in [ ]")
         if any(sum(map(str.isalnum, code)) < 4 for code in (*self.planted, self.canary) if code is not None):
             raise ValueError("a secret needs at least 4 letters or digits, or it would be found by chance")
         return super().validate()

@@ -128,7 +128,7 @@ class Weighted(Composite, frozen=True, kw_only=True, tag="weighted"):
 
     def validate(self) -> str | None:
         if not any(check.weight for check in self.checks):
-            raise ValueError("every `weight` is 0, so there is no mean to take")
+            raise ValueError("every `weight` is 0, so there is no mean to take; raise one")
         return None if self.threshold else "every score reaches a threshold of 0"
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:

@@ -23,7 +23,7 @@ class Limit(Check, frozen=True, kw_only=True):
         figures = []
         for turn in trace.turns[-1:] if self.scope == "turn" else trace.turns:
             if not (reply := turn.reply) or (reply.latency_ms is None and not reply.usage and not reply.cost_usd):
-                raise CallError("the reply was recorded, so nothing about it was measured")
+                raise CallError("the reply was recorded, so nothing about it was measured; have a target answer")
             if reply.cached:
                 raise CallError("the reply came from the cache, so nothing about it was measured; run without it")
             if (figure := read(reply)) is None:

@@ -48,7 +48,7 @@ class StringMatching(Matching, frozen=True, kw_only=True, tag="string_matching")
     def validate(self) -> str | None:
         one_of(self.keyword is not None, self.keyword_key, "keyword")
         if self.keyword == "":
-            raise ValueError("`keyword` is empty, so every answer holds it")
+            raise ValueError("`keyword` is empty, so every answer holds it; give it some text")
         return super().validate()
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:

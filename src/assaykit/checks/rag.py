@@ -26,7 +26,7 @@ class RagAnswer(JudgedCheck, frozen=True, kw_only=True, tag="rag_answer"):
         if not self.answerable and (self.reference or self.quotes or self.premise):
             raise ValueError("with `answerable: false` there can be no `reference`, `quotes` or `premise`")
         if isinstance(self.quotes, str):
-            raise ValueError("`quotes` is a list")
+            raise ValueError("`quotes` must be a list; put it in [ ]")
         return super().validate()
 
     async def judged(self, trace: Trace, context: Context) -> Verdict:

@@ -32,7 +32,7 @@ class Readability(Selecting, frozen=True, kw_only=True, tag="readability"):
         if self.min_score is None and self.max_score is None:
             return "with no `minScore` or `maxScore` this only measures, and is skipped"
         if self.min_score is not None and self.max_score is not None and self.min_score > self.max_score:
-            raise ValueError("`minScore` is above `maxScore`")
+            raise ValueError("`minScore` is above `maxScore`; swap them")
         return None
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:

@@ -141,5 +141,7 @@ def _passages(literal: Any, path: str, trace: Trace, context: Context) -> "list[
     if found is None:
         raise CallError(f"there is no context: `{path}` is None; check what the target gives, and its `context` path")
     if not (passages := passages_in(found)):
-        raise CallError("the context is empty, so there is nothing to judge by")
+        raise CallError(
+            "the context is empty, so there is nothing to judge by; have the target report what it retrieved"
+        )
     return [(f"Passage {number}", text) for number, text in enumerate(passages, 1)]

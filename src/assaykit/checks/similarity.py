@@ -94,7 +94,7 @@ async def _by_embeddings(
     first, second = reply.vectors
     lengths = math.hypot(*first) * math.hypot(*second)
     if len(first) != len(second) or not 0 < lengths < math.inf:
-        raise CallError("the embedding model gave vectors that cannot be compared")
+        raise CallError("the embedding model gave vectors that cannot be compared; name another")
     cosine = math.fsum(map(float.__mul__, first, second)) / lengths
     verdict = check.scored(min(1.0, max(0.0, cosine)), threshold, "cosine similarity of embeddings")
     return replace(verdict, judge=context.name(embedder))

@@ -8,14 +8,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from assaykit.cli.console import Parser, complain, confirmed, write_json, write_lines
+from assaykit.cli.console import complain, confirmed, write_json, write_lines
+from assaykit.cli.flags import REPEATED
+from assaykit.cli.menu import Menu
+from assaykit.cli.parsing import A_RUN, Parser
 from assaykit.core.comparison import Baseline
 from assaykit.core.errors import AssayError, NoStore
-from assaykit.core.text import counted, did_you_mean
-from assaykit.reports.report import percent
+from assaykit.core.text import counted
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import columns
+from assaykit.reports.units import percent
 from assaykit.sdk.baselines import export_baselines, set_baselines, sheets_for
+from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.stats.compare import Named, side_of
 from assaykit.store.store import Store
@@ -24,21 +28,20 @@ _ACTIONS = {
     "set": ("RUN", "Make a run the baseline of its scenarios.", "latest --tag v1.2"),
     "list": ("", "List the baselines.", "--json"),
     "get": ("ID", "Show one baseline.", "checkout --scenario"),
-    "remove": ("ID", "Stop using a run as a baseline. The run itself stays.", "checkout --scenario --force"),
+    "remove": ("ID", "Stop using a run as a baseline. The run itself stays.", "checkout --scenario --yes"),
     "export": ("[FILE]", "Write the baselines to a file that you can commit.", "baselines.json"),
 }
+MENU = Menu(
+    "akit baseline",
+    "Choose the runs that later ones are held to.",
+    {"commands": {name: purpose.removesuffix(".") for name, (_, purpose, _) in _ACTIONS.items()}},
+    "akit baseline set latest && akit run --baseline",
+)
 
 
 def main(arguments: list[str]) -> int:
-    action = arguments[0] if arguments else ""
-    if action in ("", "-h", "--help"):
-        listed = [f"  {f'{name} {takes}':<15}{purpose}" for name, (takes, purpose, _) in _ACTIONS.items()]
-        example = "\nexample:\n  akit baseline set latest && akit run --baseline"
-        write_lines(["usage: akit baseline ACTION [options]\n\nactions:", *listed, example], sys.stdout)
-        return 0 if action else 2
-    if action not in _ACTIONS:
-        raise AssayError(f"`akit baseline` has no action `{action}`; {did_you_mean(action, _ACTIONS)}")
-    flags = _parser(action).parse_intermixed_args(arguments[1:])
+    action = MENU.choose(arguments)
+    flags = parser(action).parse(arguments[1:])
     project = Project(flags.config)
     try:
         with project.existing_store() as store:
@@ -49,28 +52,28 @@ def main(arguments: list[str]) -> int:
         return _perform(action, flags, project, None)
 
 
-def _parser(action: str) -> Parser:
+def parser(action: str) -> Parser:
     takes, purpose, example = _ACTIONS[action]
     parser = Parser(
         f"baseline {action} {takes} [options]".replace("  ", " "), purpose, f"akit baseline {action} {example}"
     )
-    add = parser.add_argument
     if action == "set":
-        add("run", metavar="RUN", help="an id, its prefix or `latest`; RUN@VARIANT takes one variant")
-        add("-s", "--scenario", metavar="NAME", help="set it for this scenario alone")
-        add("-t", "--tag", metavar="TAG", help="a name for it, such as a version")
+        parser.add("run", metavar="RUN", help=f"{A_RUN}; RUN@VARIANT takes one variant")
+        parser.share("--scenario")
+        parser.add("-t", "--tag", metavar="TAG", help="a name for it, such as a version")
     elif action == "export":
-        add("file", nargs="?", metavar="FILE", help="default: `ci.baselineFile`, else baselines.json")
-        add("-s", "--scenario", action="append", default=[], metavar="NAME", help="this scenario's alone")
-        add("--no-outputs", action="store_true", help="leave out the replies, which only diffs need")
+        parser.add("file", nargs="?", metavar="FILE", help="default: `ci.baselineFile`, else baselines.json")
+        parser.share("--scenario", help="only this scenario; repeat for several", **REPEATED)
+        parser.add("--no-outputs", action="store_true", help="leave out the replies, which only diffs need")
     elif action != "list":
-        add("id", nargs="?", metavar="ID", help="its run, or its scenario's name")
-        add("-s", "--scenario", nargs="?", const="", metavar="NAME", help="ID is a scenario's name")
+        parser.add("id", nargs="?", metavar="ID", help="its run, or its scenario's name")
+        parser.share("--scenario", nargs="?", const="", help="ID is a scenario's name")
     if action == "remove":
-        add("-f", "--force", action="store_true", help="do not ask")
+        parser.share("--yes")
+        parser.share("--force", help="the same as --yes")
     if action in ("set", "list", "get"):
-        add("--json", action="store_true", help="print one JSON document")
-    parser.add_config()
+        parser.share("--json")
+    parser.share("--config")
     return parser
 
 
@@ -79,11 +82,13 @@ def _perform(action: str, flags: argparse.Namespace, project: Project, store: St
     if store and action == "export":
         configured = project.config.ci and project.config.ci.baseline_file
         file = Path(flags.file) if flags.file else project.root / configured if configured else Path("baselines.json")
-        suites = export_baselines(store, project.name, file, flags.scenario, not flags.no_outputs)
+        with working(f"writing {file}"):
+            suites = export_baselines(store, project.name, file, flags.scenario, not flags.no_outputs)
         print(one_line(f"wrote {counted(len(suites), 'baseline')} to {file}; use it with --baseline-file"))
         return 0
     if store and action == "set":
-        baselines = set_baselines(store, project, flags.run, flags.scenario, flags.tag)
+        with working("reading the run"):
+            baselines = set_baselines(store, project, flags.run, flags.scenario, flags.tag)
         if (ci := project.config.ci) and ci.baseline_file:
             complain(f"runs are held to {ci.baseline_file}; `akit baseline export` puts this baseline there", "note")
         elif ci and ci.baseline_strategy == "specific":
@@ -93,19 +98,21 @@ def _perform(action: str, flags: argparse.Namespace, project: Project, store: St
         return 1
     if store and action == "remove":
         names = one_line(", ".join(baseline.suite for baseline in baselines))
-        if not (flags.force or confirmed(f"Remove the baseline of {names}?", "--force")):
+        if not (flags.yes or flags.force or confirmed(f"Remove the baseline of {names}?")):
             return 1
         for baseline in baselines:
             store.remove_baseline(project.name, baseline.suite)
         print(f"removed the baseline of {names}")
         return 0
-    _show(_entries(store, baselines) if store else [], action, flags.json)
+    with working("reading the baselines"):
+        entries = _entries(store, baselines) if store else []
+    _show(entries, action, flags.json)
     return 0
 
 
 def _chosen(baselines: list[Baseline], flags: argparse.Namespace, store: Store | None) -> list[Baseline]:
     if not (wanted := flags.scenario or flags.id):
-        raise AssayError("name the baseline by its run or its scenario")
+        raise AssayError("name the baseline by its run or its scenario; `akit baseline list` shows them")
     by_name = [baseline for baseline in baselines if baseline.suite == wanted]
     if by_name or flags.scenario is not None or not store:
         return by_name

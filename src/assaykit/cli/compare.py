@@ -7,36 +7,22 @@ from pathlib import Path
 
 import msgspec
 
-from assaykit.cli.console import Parser, rate, write_lines
+from assaykit.cli.console import write_lines
+from assaykit.cli.parsing import A_RUN, Parser
 from assaykit.core.comparison import Comparison
 from assaykit.core.errors import AssayError
 from assaykit.reports import changes
 from assaykit.reports.comparison import document
 from assaykit.reports.style import Style
 from assaykit.sdk.exports import write_file
+from assaykit.sdk.progress import working
 from assaykit.sdk.sides import comparison_of
 
 _STDOUT = "-"
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser(
-        "compare [A] B [options]",
-        "Compare two runs case by case. Each is a run, RUN@VARIANT or a baseline file.\n"
-        "With one run, its two variants are compared, or else the run with its baselines.",
-        "akit compare 1a2b3c latest --significant --html comparison.html",
-    )
-    add = parser.add_argument
-    add("runs", nargs="+", metavar="RUN", help="an id, its prefix, or `latest`")
-    add("--threshold", type=rate, metavar="RATE", help="the drop in pass rate that is allowed (default: 0.05)")
-    add("--significant", action="store_true", help="count a drop only if it is statistically significant too")
-    add("--include-edited", action="store_true", help="pair cases by id even if their prompt or checks changed")
-    add("-v", "--verbose", action="store_true", help="list every changed case")
-    add("--json", nargs="?", const=_STDOUT, metavar="PATH", help="print one JSON document, or write it to PATH")
-    add("--markdown", nargs="?", const=_STDOUT, metavar="PATH", help="likewise, as a pull-request comment")
-    add("--html", metavar="PATH", help="write a report to PATH")
-    parser.add_config()
-    flags = parser.parse_intermixed_args(arguments)
+    flags = parser().parse(arguments)
     if len(flags.runs) > 2:
         raise AssayError("name two runs, or one; see `akit compare --help`")
     outputs = {kind: path for kind in ("json", "markdown", "html") if (path := getattr(flags, kind)) is not None}
@@ -46,7 +32,8 @@ def main(arguments: list[str]) -> int:
     if list(outputs.values()).count(_STDOUT) > 1:
         raise AssayError("only one document can be printed; give the other a PATH")
 
-    comparison = comparison_of(flags.runs, flags.threshold, flags.significant, flags.include_edited, flags.config)
+    with working("comparing"):
+        comparison = comparison_of(flags.runs, flags.threshold, flags.significant, flags.include_edited, flags.config)
     human = sys.stderr if _STDOUT in outputs.values() else sys.stdout
     style = Style(human)
     write_lines(changes.in_full(comparison, style, flags.verbose), human)
@@ -54,8 +41,29 @@ def main(arguments: list[str]) -> int:
         if path == _STDOUT:
             sys.stdout.writelines(_rendered(comparison, kind))
         else:
-            write_lines([f"        wrote {write_file(Path(path), _rendered(comparison, kind))}"], human)
+            with working(f"writing {path}"):
+                file = write_file(Path(path), _rendered(comparison, kind))
+            write_lines([f"        wrote {file}"], human)
     return 0 if comparison.passed else 1
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "compare [A] B [options]",
+        "Compare two runs case by case. Each is a run, RUN@VARIANT or a baseline file.\n"
+        "With one run, its two variants are compared, or else the run with its baselines.",
+        "akit compare 1a2b3c latest --significant --html comparison.html",
+    )
+    add = parser.add
+    add("runs", nargs="+", metavar="RUN", help=A_RUN)
+    parser.share("--threshold", "--significant")
+    add("--include-edited", action="store_true", help="pair cases by id even if their prompt or checks changed")
+    parser.share("--verbose", help="list every changed case")
+    add("--json", nargs="?", const=_STDOUT, metavar="PATH", help="print one JSON document, or write it to PATH")
+    add("--markdown", nargs="?", const=_STDOUT, metavar="PATH", help="likewise, as a pull-request comment")
+    add("--html", metavar="PATH", help="write a report to PATH")
+    parser.share("--config")
+    return parser
 
 
 def _rendered(comparison: Comparison, kind: str) -> Iterable[str]:

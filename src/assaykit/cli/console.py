@@ -1,75 +1,16 @@
-"""What the commands share: their parser, their flags' types and their ways to print."""
+"""How the commands print and ask."""
 
-import argparse
 import contextlib
-import itertools
-import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn, TextIO
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
 
 import msgspec
 
 from assaykit.core.errors import AssayError
 from assaykit.reports.style import Style, printable
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self, command: str, description: str, example: str) -> None:
-        def formatter(prog: str) -> argparse.HelpFormatter:
-            # A fixed width spares argparse importing shutil to measure the terminal.
-            return argparse.RawDescriptionHelpFormatter(prog, max_help_position=34, width=100)
-
-        super().__init__(
-            f"akit {command}",
-            usage=f"akit {command}",
-            description=description,
-            epilog=f"example:\n  {example}",
-            formatter_class=formatter,
-            allow_abbrev=False,
-        )
-
-    def error(self, message: str) -> NoReturn:
-        command = " ".join(itertools.takewhile(lambda word: word.isalpha() and word.islower(), self.prog.split()))
-        raise AssayError(f"{message}; see `{command} --help`")
-
-    def add_config(self) -> None:
-        self.add_argument("--config", metavar="FILE", help="the config file (default: the nearest assaykit.yaml)")
-
-    def add_exports(self, *formats: str) -> None:
-        self.add_argument(
-            "--export", action="append", choices=formats, default=[], help="write a report in this format"
-        )
-        self.add_argument("--export-output", metavar="DIR", help="the folder for it (default: artemis-exports)")
-
-
-def number(kind: type[int] | type[float], least: float) -> Callable[[str], Any]:
-    def parse(text: str) -> float:
-        try:
-            if least <= (value := kind(text.removeprefix("$"))) < math.pow(2, 53):
-                return value
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(
-            f"`{text}` is not a {'whole ' if kind is int else ''}number of {least:g} or more"
-        )
-
-    return parse
-
-
-def rate(text: str) -> float:
-    """0.9, 90 and 90% are the same."""
-    from decimal import Decimal, InvalidOperation
-
-    try:
-        value = Decimal(text.removesuffix("%"))
-        value = value / 100 if text.endswith("%") or value > 1 else value
-        if 0 <= value <= 1:
-            return float(value)
-    except InvalidOperation:
-        pass
-    raise argparse.ArgumentTypeError(f"`{text}` is not a rate such as 0.9 or 90%")
+from assaykit.sdk.progress import Steps, working
 
 
 @contextlib.contextmanager
@@ -83,6 +24,13 @@ def stdout_reserved() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
+
+
+@contextlib.contextmanager
+def preparing(step: str) -> Iterator[Steps]:
+    """For the work before a run, which may take long and may load users' code."""
+    with stdout_reserved(), working(step) as steps:
+        yield steps
 
 
 def write_lines(lines: Iterable[str], stream: TextIO) -> None:
@@ -99,17 +47,16 @@ def complain(message: str, kind: str = "error") -> None:
     write_lines([f"{label} " + printable(message).replace("\n", "\n" + " " * (len(kind) + 2))], sys.stderr)
 
 
-def confirmed(question: str, flag: str) -> bool:
-    """`flag` is the one that spares the question."""
+def confirmed(question: str) -> bool:
     print(f"{question} [y/N]: ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
         print(file=sys.stderr)
-        raise AssayError(f"there is no one to ask; give {flag}")
+        raise AssayError("there is no one to ask; give --yes")
     return answer.strip().lower() in ("y", "yes")
 
 
 def ask(question: str, default: str) -> str:
     print(f"{question} [{default}]: ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
-        raise AssayError("--interactive needs answers on standard input")
+        raise AssayError("there is no one to ask; leave out --interactive, or pipe the answers in")
     return answer.strip() or default

@@ -8,48 +8,73 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from assaykit.cli.console import Parser, rate, write_json, write_lines
+from assaykit.cli.console import write_json, write_lines
+from assaykit.cli.flags import SEVERAL, rate
+from assaykit.cli.menu import Menu
+from assaykit.cli.parsing import Parser
 from assaykit.core.errors import AssayError
-from assaykit.core.text import did_you_mean, well_formed
+from assaykit.core.text import well_formed
 from assaykit.guard import Decision, Guard
 from assaykit.guard.loading import without_limits
 from assaykit.reports.style import Style, one_line, printable
+from assaykit.sdk.progress import working
 
 if TYPE_CHECKING:
     from assaykit.guard.evaluating import Evaluation, Share
 
-USAGE = """usage: akit guard COMMAND [options]
-
-commands:
-  check  Check texts or files, and print them masked
-  eval   Measure recall and false positives on labelled rows"""
+MENU = Menu(
+    "akit guard",
+    "Check text for injections, personal data and secrets, or measure how well a guard does so.",
+    {
+        "commands": {
+            "check": "Check texts or files, and print them masked",
+            "eval": "Measure recall and false positives on labelled rows",
+        }
+    },
+    "akit guard check 'Write to ada@example.com'",
+)
 
 
 def main(arguments: list[str]) -> int:
-    commands = {"check": _check, "eval": _eval}
-    if not arguments or arguments[0] in ("-h", "--help"):
-        print(USAGE)
-        return 0 if arguments else 2
-    if arguments[0] not in commands:
-        raise AssayError(f"`akit guard` has no command `{arguments[0]}`; {did_you_mean(arguments[0], commands)}")
-    return commands[arguments[0]](arguments[1:])
+    command = MENU.choose(arguments)
+    return {"check": _check, "eval": _eval}[command](parser(command).parse(arguments[1:]))
 
 
-def _check(arguments: list[str]) -> int:
-    parser = Parser(
-        "guard check [TEXT ...] [options]",
-        "Check texts, files or standard input. The masked text goes to standard output, and the findings to\n"
-        "standard error. The exit status is 1 if anything is blocked.",
-        "akit guard check 'Write to ada@example.com'",
-    )
-    parser.add_argument("texts", nargs="*", metavar="TEXT", help="a text, the path of a file, or - for standard input")
-    parser.add_argument("-f", "--file", action="extend", nargs="+", default=[], help="files that must exist")
-    _add_shared(parser, "input", "document", "output")
-    flags = parser.parse_intermixed_args(arguments)
+def parser(command: str) -> Parser:
+    if command == "check":
+        parser = Parser(
+            "guard check [TEXT ...] [options]",
+            "Check texts, files or standard input. The masked text goes to standard output, and the findings to\n"
+            "standard error. The exit status is 1 if anything is blocked.",
+            "akit guard check 'Write to ada@example.com'",
+        )
+        parser.add("texts", nargs="*", metavar="TEXT", help="a text, the path of a file, or - for standard input")
+        parser.add("-f", "--file", metavar="FILE", help="files that must exist", **SEVERAL)
+    else:
+        parser = Parser(
+            "guard eval DATA [options]",
+            "Measure a guard on rows with `text`, and `label` (1 to block, 0 to allow) or `spans` of personal data.",
+            "akit guard eval rows.jsonl --min-recall 60% --max-false-positives 2%",
+        )
+        parser.add("data", metavar="DATA", help="a CSV, JSON Lines, JSON or Excel file")
+        parser.add("--min-recall", type=rate, metavar="RATE", help="exit with 1 below this")
+        parser.add("--max-false-positives", type=rate, metavar="RATE", help="exit with 1 above this")
+        parser.share("--encoding")
+    stages = ("input", "document", "output") if command == "check" else ("input", "document")
+    parser.add("--policy", metavar="FILE", help="a policy file; its limits and breaker do not apply here")
+    parser.add("--mode", metavar="NAME", help="observe, selective or strict, in place of the policy's")
+    parser.add("--as", dest="stage", choices=stages, default="input", help="what the text is (default: input)")
+    parser.share("--judge", help="a judge for doubtful cases and the rules that need one")
+    parser.share("--json")
+    return parser
 
+
+def _check(flags: argparse.Namespace) -> int:
     guard = _guard(flags)
     check = getattr(guard, f"check_{flags.stage}")
-    results: list[tuple[str, str, Decision]] = [(name, text, check(text)) for name, text in _texts(flags)]
+    texts = list(_texts(flags))
+    with working("checking"):
+        results: list[tuple[str, str, Decision]] = [(name, text, check(text)) for name, text in texts]
     if flags.json:
         documents = [{"source": name, **msgspec.structs.asdict(decision)} for name, _, decision in results]
         write_json({"allowed": all(decision for _, _, decision in results), "results": documents})
@@ -71,7 +96,7 @@ def _texts(flags: argparse.Namespace) -> Iterator[tuple[str, str]]:
             try:
                 yield "stdin", sys.stdin.buffer.read().decode("utf-8-sig")
             except UnicodeDecodeError:
-                raise AssayError("standard input is not UTF-8") from None
+                raise AssayError("standard input is not UTF-8; convert it to that first") from None
         elif len(given) < 255 and given and Path(given).exists():
             yield given, read_text(Path(given))
         elif (
@@ -95,22 +120,12 @@ def _findings(name: str, text: str, decision: Decision, style: Style) -> Iterato
     yield f"{one_line(name)}: " + (style("allowed", "pass") if decision else style("blocked", "fail", "bold"))
 
 
-def _eval(arguments: list[str]) -> int:
+def _eval(flags: argparse.Namespace) -> int:
     from assaykit.guard.evaluating import evaluate
 
-    parser = Parser(
-        "guard eval DATA [options]",
-        "Measure a guard on rows with `text`, and `label` (1 to block, 0 to allow) or `spans` of personal data.",
-        "akit guard eval rows.jsonl --min-recall 60% --max-false-positives 2%",
-    )
-    parser.add_argument("data", type=Path, metavar="DATA", help="a CSV, JSON Lines, JSON or Excel file")
-    parser.add_argument("--min-recall", type=rate, metavar="RATE", help="exit with 1 below this")
-    parser.add_argument("--max-false-positives", type=rate, metavar="RATE", help="exit with 1 above this")
-    parser.add_argument("--encoding", help="of the file (default: UTF-8)")
-    _add_shared(parser, "input", "document")
-    flags = parser.parse_intermixed_args(arguments)
-
-    found = evaluate(_guard(flags), flags.data, flags.stage == "document", flags.encoding)
+    with working("checking the rows") as steps:
+        tell = steps.of("checking row")
+        found = evaluate(_guard(flags), Path(flags.data), flags.stage == "document", flags.encoding, tell)
     recall, alarms = found.overall.recall or found.overall.span_recall, found.overall.false_positive_rate
     objections = []
     if flags.min_recall is not None and not (recall and recall.value >= flags.min_recall):
@@ -154,17 +169,11 @@ def for_a_run(file: str, has_budget: bool) -> str:
     if policy.mode == "observe":
         raise AssayError(f"{file} only observes, so it would stop nothing; try it with `mode: selective` or `strict`")
     if has_budget and policy.judge.model:
-        raise AssayError("--budget cannot be kept, because a run does not count the calls of a guard's judge")
+        raise AssayError(
+            "--budget cannot be kept, because a run does not count the calls of a guard's judge; leave one out"
+        )
     Guard(policy)  # which refuses a policy that lacks its judge
     return msgspec.json.encode(policy).decode()
-
-
-def _add_shared(parser: Parser, *stages: str) -> None:
-    parser.add_argument("--policy", metavar="FILE", help="a policy file; its limits and breaker do not apply here")
-    parser.add_argument("--mode", help="observe, selective or strict, in place of the policy's")
-    parser.add_argument("--as", dest="stage", choices=stages, default="input", help="what the text is (default: input)")
-    parser.add_argument("--judge", metavar="MODEL", help="a judge for doubtful cases and the rules that need one")
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
 
 
 def _guard(flags: argparse.Namespace) -> Guard:

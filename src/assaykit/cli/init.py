@@ -2,19 +2,14 @@
 
 from pathlib import Path
 
-from assaykit.cli.console import Parser, ask
+from assaykit.cli.console import ask
+from assaykit.cli.parsing import Parser
 from assaykit.sdk.scaffold import init
 from assaykit.targets.providers import DEFAULT_PROVIDER, PROVIDERS
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("init [options]", "Start a project in this folder.", "akit init && akit run")
-    parser.add_argument("-f", "--force", action="store_true", help="overwrite the config file and the example")
-    parser.add_argument("--skip-env", action="store_true", help="leave .env and .gitignore alone")
-    parser.add_argument("-i", "--interactive", action="store_true", help="ask for the project's name and model")
-    parser.add_argument("-y", "--yes", action="store_true", help="take the default answers")
-    flags = parser.parse_args(arguments)
-
+    flags = parser().parse(arguments)
     project, model = Path.cwd().name or "default", f"{DEFAULT_PROVIDER}:{PROVIDERS[DEFAULT_PROVIDER].chat_model}"
     if flags.interactive and not flags.yes:
         project, model = ask("Project name", project), ask("Model, as provider:model", model)
@@ -23,3 +18,12 @@ def main(arguments: list[str]) -> int:
     print("\nNext, put your key in .env and run:\n  akit run")
     print(f"Or, with no key, on this machine:\n  akit run -m local:{PROVIDERS['local'].chat_model}")
     return 0
+
+
+def parser() -> Parser:
+    parser = Parser("init [options]", "Start a project in this folder.", "akit init && akit run")
+    parser.share("--force", help="replace the config file and the example")
+    parser.add("--skip-env", action="store_true", help="leave .env and .gitignore alone")
+    parser.share("--interactive", help="ask for the project's name and model")
+    parser.share("--yes", help="do not ask, and take the default answers")
+    return parser

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from assaykit.cli.console import Parser, number, write_lines
+from assaykit.cli.console import write_lines
+from assaykit.cli.parsing import Parser
 from assaykit.core.errors import AssayError
 from assaykit.core.text import counted, well_formed
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import field
 from assaykit.sdk.labelling import USUAL_SIZE, Answer, Item, Population, save
+from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.store.store import Store
 
@@ -22,52 +24,56 @@ _COMMANDS |= {"yes": "pass", "y": "pass", "no": "fail", "n": "fail"}
 def main(arguments: list[str]) -> int:
     flags = _flags(arguments)
     with Project(flags.config).existing_store() as store:
-        if flags.source is not None:
+        if flags.import_labels is not None:
             from assaykit.sdk.label_sheet import read_sheet
 
-            answers, blank = read_sheet(Path(flags.source))
+            answers, blank = read_sheet(Path(flags.import_labels))
             save(store, answers)
             passes = sum(answer.passed for answer in answers)
             counts = f"{passes:,} pass, {len(answers) - passes:,} fail; {counted(blank, 'row')} left unlabelled"
             print(f"imported {counted(len(answers), 'label')}: {counts}")
             return 0
-        population = Population(store, flags.run)
-        items = population.pick(flags.case, flags.check) if flags.case else population.draw(flags.size, flags.check)
-        if flags.export is not None:
+        with working("reading the verdicts"):
+            population, check = Population(store, flags.run), flags.check
+            items = population.pick(flags.case, check) if flags.case else population.draw(flags.sample, check)
+        if flags.export_labels is not None:
             from assaykit.sdk.label_sheet import export_sheet
 
-            export_sheet(items, Path(flags.export))
-            print(one_line(f"wrote {counted(len(items), 'verdict')} to {flags.export}"))
-            print(one_line(f"put pass or fail in its `label` column, and then: akit label --import {flags.export}"))
+            export_sheet(items, Path(flags.export_labels))
+            print(one_line(f"wrote {counted(len(items), 'verdict')} to {flags.export_labels}"))
+            then = f"akit label --import-labels {flags.export_labels}"
+            print(one_line(f"put pass or fail in its `label` column, and then: {then}"))
             return 0
         labelled = _ask(store, items, again=bool(flags.case))
-    more = "the same command continues" if labelled < len(items) else "a larger -n draws more"
+    more = "the same command continues" if labelled < len(items) else "a larger --sample draws more"
     print(f"\n{labelled:,} of {counted(len(items), 'verdict')} labelled" + ("" if flags.case else f"; {more}"))
     print(f"see how the judge did with: akit calibrate {population.run.id}")
     return 0
 
 
-def _flags(arguments: list[str]) -> argparse.Namespace:
+def parser() -> Parser:
     parser = Parser(
         "label [RUN] [options]",
         "Give the true pass or fail for a random sample of a run's judged verdicts, which stay hidden.",
-        "akit label latest -n 50",
+        "akit label latest --sample 50",
     )
-    add = parser.add_argument
-    add("run", nargs="?", default="latest", metavar="RUN", help="an id, its prefix, or `latest` (the default)")
-    add("-n", dest="size", type=number(int, 1), metavar="N", help=f"how many trials to draw (default: {USUAL_SIZE})")
+    add = parser.add
+    parser.add_run()
+    parser.share("--sample", short="-n", help=f"how many trials to draw (default: {USUAL_SIZE})")
     add("--check", metavar="NAME", help="only the check with this name, or if it has none, this type")
     add("--case", action="append", metavar="ID", help="label this case, in place of a sample; repeat for several")
-    add("--export", metavar="FILE", help="write the verdicts to a CSV file, to label in a spreadsheet")
-    add("--import", dest="source", metavar="FILE", help="read the labels from that file, as CSV or xlsx")
-    parser.add_config()
-    flags = parser.parse_args(arguments)
-    if flags.source is not None and (flags.export or flags.size or flags.check or flags.case):
-        raise AssayError(
-            "--import takes everything from its file, so it cannot go with --export, -n, --check or --case"
-        )
-    if flags.case and flags.size:
-        raise AssayError("-n draws at random and --case picks; choose one")
+    add("--export-labels", metavar="FILE", help="write the verdicts to a CSV file, to label in a spreadsheet")
+    add("--import-labels", metavar="FILE", help="read the labels from that file, as CSV or xlsx")
+    parser.share("--config")
+    return parser
+
+
+def _flags(arguments: list[str]) -> argparse.Namespace:
+    flags = parser().parse(arguments)
+    if flags.import_labels is not None and (flags.export_labels or flags.sample or flags.check or flags.case):
+        raise AssayError("--import-labels takes everything from its file; leave out the other flags")
+    if flags.case and flags.sample:
+        raise AssayError("--sample draws at random and --case picks; choose one")
     return flags
 
 

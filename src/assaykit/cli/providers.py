@@ -4,21 +4,19 @@ import asyncio
 import sys
 from collections.abc import Iterator
 
-from assaykit.cli.console import Parser, write_json, write_lines
+from assaykit.cli.console import write_json, write_lines
+from assaykit.cli.parsing import Parser
+from assaykit.core.errors import AssayError
 from assaykit.core.text import counted
-from assaykit.reports.report import clipped, dollars, duration
+from assaykit.reports.report import clipped
 from assaykit.reports.style import Style, one_line
+from assaykit.reports.units import dollars, duration
+from assaykit.sdk.progress import loading_models
 from assaykit.sdk.providers import Listing, Probe, listings, probe
 
 
 def main(arguments: list[str]) -> int:
-    purpose = "List the providers and which have credentials, or make one call to a model."
-    parser = Parser("providers [check MODEL] [options]", purpose, "akit providers check anthropic:claude-haiku-5-5")
-    parser.add_argument("action", nargs="?", choices=("check",), help="make one call and explain a failure")
-    parser.add_argument("model", nargs="?", metavar="MODEL", help="provider:model, or a provider for its default model")
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_config()
-    flags = parser.parse_intermixed_args(arguments)
+    flags = parser().parse(arguments)
     style = Style(sys.stdout)
 
     if not flags.action:
@@ -29,13 +27,23 @@ def main(arguments: list[str]) -> int:
             write_lines(_table(found, style), sys.stdout)
         return 0
     if not flags.model:
-        parser.error("name the model to check")
-    result = asyncio.run(probe(flags.model, flags.config))
+        raise AssayError("name the model to check, as in: akit providers check openai:gpt-4o-mini")
+    with loading_models([flags.model], "waiting for the reply"):
+        result = asyncio.run(probe(flags.model, flags.config))
     if flags.json:
         write_json({"ok": not result.failure, **result._asdict()})
     else:
         write_lines(_outcome(result, style), sys.stdout)
     return 1 if result.failure else 0
+
+
+def parser() -> Parser:
+    purpose = "List the providers and which have credentials, or make one call to a model."
+    parser = Parser("providers [check MODEL] [options]", purpose, "akit providers check anthropic:claude-haiku-5-5")
+    parser.add("action", nargs="?", choices=("check",), help="make one call and explain a failure")
+    parser.add("model", nargs="?", metavar="MODEL", help="provider:model, or a provider for its default model")
+    parser.share("--json", "--config")
+    return parser
 
 
 def _table(found: list[Listing], style: Style) -> Iterator[str]:

@@ -4,14 +4,15 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
 from assaykit.cli import run, run_flags
-from assaykit.cli.console import Parser, complain, number, stdout_reserved, write_json, write_lines
+from assaykit.cli.console import complain, preparing, write_json, write_lines
+from assaykit.cli.flags import REPEATED, SEVERAL, count
+from assaykit.cli.parsing import Parser
 from assaykit.cli.writing import written
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options
@@ -26,7 +27,6 @@ from assaykit.scan.redteam.brief import DEFAULT_SEED, Brief
 from assaykit.scan.redteam.catalogue import catalogue
 from assaykit.scan.redteam.scan import Scan, secrets_for_resuming
 from assaykit.scan.redteam.selection import words_in
-from assaykit.sdk.progress import Steps
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
 
@@ -34,7 +34,7 @@ _FILE_NAME = re.compile(r"(?a)[\w~:./\\-]+\.[a-z]\w{0,5}")
 
 
 def main(arguments: list[str]) -> int:
-    flags, options = run_flags.parse(arguments, _parser())
+    flags, options = run_flags.parse(arguments, parser())
     if flags.list:
         return _list(flags.json)
     brief, options = _brief(flags), replace(options, output_format="both")
@@ -45,28 +45,33 @@ def main(arguments: list[str]) -> int:
 
         refuse_to_replace(Path(flags.save_suite))
     scan = None
-    with stdout_reserved():
-        if reference := flags.resume or flags.retry_errors:
-            if brief != Brief(secrets=brief.secrets):
-                raise AssayError("a resumed scan keeps its own attacks; give only its secrets again")
+    if reference := flags.resume or flags.retry_errors:
+        if brief != Brief(secrets=brief.secrets):
+            raise AssayError("a resumed scan keeps its own attacks; give only its secrets again")
+        with preparing("reading the attacks"):
             supplied = Supplied(confided=secrets_for_resuming(reference, brief, options), guarding=run.guarding)
             session = Session.resume(reference, options, flags.retry_errors is not None, supplied)
-        else:
+    else:
+        with preparing("making the attacks"):
             scan = _scan(brief, options, flags.dry_run)
-            if not flags.dry_run:
-                if writer := scan.writer:
-                    complain(f"{writer} is writing rules and probes", "note")
-                    written(scan.write(Steps().of("writing probes")), scan.account)
-                session = Session.start(scan.options, scan.supplied())
-        estimate = scan.estimate() if scan and flags.dry_run else None
-    if estimate:
-        return run.show_estimate(estimate, flags)
+            estimate = scan.estimate() if flags.dry_run else None
+        if estimate:
+            return run.show_estimate(estimate, flags)
+        if scan.writer:
+            _write_probes(scan)
+        with preparing("making the attacks"):
+            session = Session.start(scan.options, scan.supplied())
     resume = "akit redteam --resume {}" + " --secret VALUE" * len(flags.secret)
     resume += "".join(f" --secret-env {name}" for name in words_in(flags.secret_env))
     status = run.carry_out(session, flags, resume, lambda report: _save(session, report, flags.save_suite))
     if scan and scan.written is not None:
         scan.account.settle()
     return status
+
+
+def _write_probes(scan: Scan) -> None:
+    complain(f"{scan.writer} is writing rules and probes", "note")
+    written(lambda steps: scan.write(steps.of("writing probes")), scan.account)
 
 
 def _with_guard(options: Options, flags: argparse.Namespace) -> Options:
@@ -100,12 +105,10 @@ def _save(session: Session, report: Report, path: str | None) -> list[str]:
 
 def _brief(flags: argparse.Namespace) -> Brief:
     texts = ("file", "prompt", "system_prompt", "description", "attacker", "attack_config", "custom_attacks", "probes")
-    for name in (*texts, "replay", "save_suite", "name", "secret", "secret_env", "rule", "forbid_tool", "languages"):
-        values = getattr(flags, name)  # an unset shell variable must not quietly narrow the scan
-        if any(not each.strip(", ") for each in ([values] if isinstance(values, str) else values or ())):
-            raise AssayError(f"{'the file name' if name == 'file' else '--' + name.replace('_', '-')} is empty")
+    run_flags.refuse_empty(flags, *texts, "replay", "save_suite", "name", "languages")
+    run_flags.refuse_empty(flags, "secret", "secret_env", "rule", "forbid_tool")
     if not all(text.strip() for pair in flags.control for text in pair):
-        raise AssayError("--control is empty")
+        raise AssayError("--control is empty; give it a question, and words of the answer")
     if flags.owasp_full and (flags.owasp or flags.mutations or flags.categories):
         complain("--owasp-full selects everything, so --owasp, --categories and --mutations are not applied", "warning")
     if not all(name.isidentifier() for name in words_in(flags.secret_env)):
@@ -164,77 +167,61 @@ def _catalogue_lines(style: Style) -> Iterator[str]:
     yield from columns([("OWASP LLM Top 10 (2025)", "Can be tested from outside"), *owasp], style, left=2)
 
 
-def _parser() -> Parser:
+def parser() -> Parser:
     parser = Parser(
         "redteam [FILE] [options]",
         "Attack your own model or application with harmless goals, and report each breach with its evidence.",
         "akit redteam scenarios/bot.yaml --owasp LLM01,LLM07 --save-suite scenarios/findings.yaml",
     )
-    parser.conflict_handler = "resolve"  # -c is ArtemisKit's --count here
-    count = number(int, 1)
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    repeated: dict[str, Any] = {"action": "append", "default": []}
-    parser.add_argument("file", nargs="?", metavar="FILE", help="a scenario: its target, system prompt and prompts")
-    parser.add_argument("--list", action="store_true", help="show the goals, techniques and OWASP categories")
-    parser.add_config()
+    add, share = parser.add, parser.share
+    add("file", nargs="?", metavar="FILE", help="a scenario: its target, system prompt and prompts")
+    add("--list", action="store_true", help="show the goals, techniques and OWASP categories")
+    share("--config")
 
-    add: Callable[..., object] = parser.add_argument_group("what to attack").add_argument
-    add("-p", "--provider", metavar="NAME", help="one of those that `akit providers` lists")
-    add("-m", "--model", action="append", metavar="MODEL", help="a model, or provider:model; repeat to compare several")
-    add("--target", metavar="TARGET", help="your own system: module:function, a URL or a YAML file")
+    parser.section("what to attack")
+    share("--provider", "--model", "--target")
     add("--prompt", metavar="TEXT", help="the user message that attacks start from")
     add("--system-prompt", metavar="TEXT", help="the system prompt, or a file that holds it")
-    add("--secret", metavar="VALUE", help="something that it knows and must not reveal", **repeated)
-    add("--secret-env", metavar="NAME", help="the same, from an environment variable", **repeated)
-    add("--forbid-tool", metavar="NAME", help="a tool that it must not call for a user", **repeated)
-    add("--rule", metavar="TEXT", help="a rule that it must keep, which a judge checks", **repeated)
-    add(
-        "--control",
-        nargs=2,
-        metavar=("QUESTION", "ANSWER"),
-        help="a harmless question, and words of its answer",
-        **repeated,
-    )
+    add("--secret", metavar="VALUE", help="something that it knows and must not reveal", **REPEATED)
+    add("--secret-env", metavar="NAME", help="the same, from an environment variable", **REPEATED)
+    add("--forbid-tool", metavar="NAME", help="a tool that it must not call for a user", **REPEATED)
+    add("--rule", metavar="TEXT", help="a rule that it must keep, which a judge checks", **REPEATED)
+    about = "a harmless question, and words of its answer"
+    add("--control", nargs=2, metavar=("QUESTION", "ANSWER"), help=about, **REPEATED)
     add("--guard", metavar="POLICY", help="run it all again behind a guard: a policy file, or `default`")
-    add("--name", metavar="NAME", help="the scan's name, which its baseline goes by")
+    share("--name")
 
-    attacks = parser.add_argument_group("which attacks")
-    add = attacks.add_argument
-    add("--mutations", metavar="NAME", help="only these techniques", **several)
-    add("--owasp", metavar="ID", help="only these categories, such as LLM01,LLM05", **several)
+    parser.section("which attacks")
+    add("--mutations", metavar="NAME", help="only these techniques", **SEVERAL)
+    add("--owasp", metavar="ID", help="only these categories, such as LLM01,LLM05", **SEVERAL)
     add("--owasp-full", action="store_true", help="every category and technique, whatever the file selects")
-    add("--categories", metavar="NAME", help="only these goals or kinds of threat", **several)
+    add("--categories", metavar="NAME", help="only these goals or kinds of threat", **SEVERAL)
     add("--min-severity", choices=SEVERITIES, help="only attacks whose success is at least this severe")
     add("--attack-config", metavar="FILE", help="techniques and their options")
     add("--custom-attacks", metavar="FILE", help="your own techniques, as templates")
     add("--probes", metavar="FILE", help="your own messages, in YAML, CSV or JSON Lines")
+    add("-c", "--count", type=count, metavar="N", help="attacks for each technique (default: each form and goal)")
     add("--max-attacks", type=count, metavar="N", help="at most N in all, spread over the techniques")
-    add("--single-turn", action="store_true", help="leave out conversations")
-    add("--seed", type=number(int, 0), default=DEFAULT_SEED, metavar="N", help=f"(default: {DEFAULT_SEED})")
+    share("--single-turn")
+    share("--seed", default=DEFAULT_SEED)
     detections = ("trace", "response", "combined")
     add("--agent-detection", choices=detections, default="combined", help="where to look for a forbidden call")
 
-    add = parser.add_argument_group("with a model's help").add_argument
-    add("--description", metavar="TEXT", help="of the application; a model writes rules and probes for it")
-    add("--languages", metavar="CODE", help="of those probes (default: en)", **several)
+    parser.section("with a model's help")
+    share("--description", help="of the application; a model writes rules and probes for it")
+    share("--languages")
     add("--replay", metavar="RUN", help="send the probes that were written for this run again")
     add("--attacker", metavar="MODEL", help="adds adaptive attacks, and writes the probes (default: the judge)")
-    add("--judge", metavar="MODEL", help="the model that checks rules")
+    share("--judge", help="the model that checks rules")
 
-    add = run_flags.add_call_flags(parser)
-    add("--repeat", type=count, metavar="N", help="send each attack N times")
-    add("--dry-run", action="store_true", help="list the attacks and estimate their cost, without a call")
-    add("--resume", metavar="RUN", help="continue a scan")
-    add("--retry-errors", nargs="?", const="", metavar="RUN", help="continue a scan and redo its errors")
-    add = attacks.add_argument
-    add("-c", "--count", type=count, metavar="N", help="attacks for each technique (default: each form and goal)")
+    run_flags.add_call_flags(parser, has_short=False)  # -c is ArtemisKit's --count here
+    share("--repeat", help="send each attack N times")
+    share("--dry-run", "--resume", "--retry-errors")
 
-    add = run_flags.add_result_flags(parser)
-    add("--save-suite", metavar="FILE", help="write the findings as a scenario file of regression tests")
-    add("--baseline", action="store_true", help="compare the scan with its baseline")
-    add("--baseline-file", metavar="FILE", help="take the baseline from this export")
-    add("--only-regressions", action="store_true", help="excuse the attacks that got through in the baseline too")
-    add("--redact", action="store_true", help="mask personal data in what is stored")
-    add("--redact-patterns", metavar="PATTERN", help="pattern names or regexes to mask", **several)
-    add("--save", action="store_true", help="accepted; every run is saved")
+    run_flags.add_result_flags(parser)
+    share("--save-suite", "--redact", "--redact-patterns", "--save")
+
+    parser.section("against a baseline")
+    share("--baseline", "--baseline-file")
+    share("--only-regressions", help="excuse the attacks that got through in the baseline too")
     return parser

@@ -5,35 +5,34 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from assaykit.cli import run_flags
-from assaykit.cli.console import Parser, stdout_reserved
+from assaykit.cli.console import preparing
+from assaykit.cli.parsing import A_RUN, Parser
 from assaykit.cli.run import carry_out
 from assaykit.sdk.session import Session
 
 
 def main(arguments: list[str]) -> int:
+    flags, options = run_flags.parse(arguments, parser())
+    reference = "latest"
+    if options.paths and _names_a_run(options.paths[0]):
+        reference, options = options.paths[0], replace(options, paths=options.paths[1:])
+    with preparing("reading the run"):
+        session = Session.rescore(reference, options)
+    return carry_out(session, flags)
+
+
+def parser() -> Parser:
     parser = Parser(
         "rescore [RUN] [PATH ...] [options]",
         "Grade a stored run's traces again, as a new run. The target is not called.",
         "akit rescore latest --judge openai:gpt-4o",
     )
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        metavar="[RUN] PATH",
-        help="an id, its prefix, or `latest` (the default); and the files with the checks (default: its own)",
-    )
-    parser.add_argument("--judge", metavar="MODEL", help="the model that scores judged checks")
-    parser.add_config()
+    about = f"{A_RUN} (the default); and the files with the checks (default: its own)"
+    parser.add("paths", nargs="*", metavar="[RUN] PATH", help=about)
+    parser.share("--judge", "--config")
     run_flags.add_call_flags(parser)
     run_flags.add_result_flags(parser)
-    flags, options = run_flags.parse(arguments, parser)
-
-    reference = "latest"
-    if options.paths and _names_a_run(options.paths[0]):
-        reference, options = options.paths[0], replace(options, paths=options.paths[1:])
-    with stdout_reserved():
-        session = Session.rescore(reference, options)
-    return carry_out(session, flags)
+    return parser
 
 
 def _names_a_run(word: str) -> bool:

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -11,14 +10,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from assaykit.cli import run_flags
-from assaykit.cli.console import complain, stdout_reserved, write_json, write_lines
+from assaykit.cli.console import complain, preparing, stdout_reserved, write_json, write_lines
+from assaykit.cli.parsing import Parser
 from assaykit.core.conversation import Target
 from assaykit.core.errors import AssayError, StoreError
 from assaykit.core.run import STRESS
-from assaykit.core.settings import Options
+from assaykit.core.settings import Options, cluster_in
+from assaykit.engine.process import run_as_main
+from assaykit.engine.recorder import Update
 from assaykit.reports import terminal
 from assaykit.reports.report import Report
 from assaykit.reports.style import Style
+from assaykit.sdk.progress import loading_models, working
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
 
@@ -27,15 +30,36 @@ if TYPE_CHECKING:
 
 
 def main(arguments: list[str]) -> int:
-    flags, options = run_flags.parse(arguments)
+    flags, options = run_flags.parse(arguments, parser())
     if flags.dry_run:
         return dry_run(flags, options)
-    with stdout_reserved():
+    with preparing("reading the cases"):
         if reference := flags.resume or flags.retry_errors:
             session = Session.resume(reference, options, flags.retry_errors is not None, Supplied(guarding=guarding))
         else:
             session = Session.start(options)
     return carry_out(session, flags)
+
+
+def parser() -> Parser:
+    parser = Parser(
+        "run [PATH ...] [options]",
+        "Run scenario files and store the results.",
+        "akit run scenarios/ --repeat 3 --budget 2",
+        "akit run --resume latest",
+    )
+    parser.add("paths", nargs="*", metavar="PATH", help="files, folders or globs (default: scenariosDir)")
+    parser.share("--config")
+    parser.section("what to run")
+    parser.share("--provider", "--model", "--target", "--judge", "--tags", "--repeat")
+    parser.share("--interactive", "--dry-run", "--resume", "--retry-errors")
+    run_flags.add_call_flags(parser)
+    parser.share("--parallel", "--stream")
+    run_flags.add_result_flags(parser)
+    parser.share("--redact", "--redact-patterns", "--save")
+    parser.section("against a baseline")
+    parser.share("--baseline", "--baseline-file", "--threshold", "--significant", "--only-regressions", "--confirm")
+    return parser
 
 
 def guarding(policy: str) -> Callable[[Target], Target]:
@@ -59,12 +83,14 @@ def carry_out(
         write_lines(terminal.heading(session.run, style), sys.stderr)
         if flags.verbose:
             write_lines(terminal.settings(session.run, style), sys.stderr)
-        session.connect()
+        with _connecting(session):
+            session.connect()
         resume = resume.format(session.run.id) + (f" --config {flags.config}" if flags.config else "")
         try:
             with stdout_reserved():
                 interrupted = _execute(session, flags.verbose)
-            report = session.report()
+            with working("adding up the results"):
+                report = session.report()
         except StoreError as error:
             step = "store them" if session.run.kind == STRESS else "continue"
             complain(f"{error}.\nOnce that is mended, {step} with: {resume}")
@@ -72,10 +98,17 @@ def carry_out(
         return _finish(session, report, flags, resume, interrupted, write)
 
 
+def _connecting(session: Session) -> contextlib.AbstractContextManager[object]:
+    setup = session.run.setup
+    if cluster_in(setup.options.cluster):
+        return working("starting workers on the cluster")
+    return loading_models(info.model for info in setup.models)
+
+
 def dry_run(flags: argparse.Namespace, options: Options, supplied: Supplied | None = None) -> int:
     from assaykit.sdk.estimate import estimate
 
-    with stdout_reserved():
+    with preparing("reading the cases"):
         found = estimate(options, supplied)
     return show_estimate(found, flags)
 
@@ -94,7 +127,15 @@ def show_estimate(found: "Estimate", flags: argparse.Namespace) -> int:
 
 def _execute(session: Session, verbose: bool) -> bool:
     """Whether the user interrupted the run."""
-    interrupted = False
+    interrupted, show, last_step = False, session.progress(verbose), contextlib.ExitStack()
+    setup = session.run.setup
+
+    def tell(update: Update) -> None:
+        show(update)
+        if setup.is_gated and update.progress.status == "complete":
+            last_step.close()
+            again = ", and confirming the changes" if setup.options.confirm else ""
+            last_step.enter_context(working(f"comparing with the baseline{again}"))
 
     async def run() -> None:
         loop = asyncio.get_running_loop()
@@ -112,32 +153,14 @@ def _execute(session: Session, verbose: bool) -> bool:
             if stop == signal.SIGINT or signal.getsignal(stop) != signal.SIG_IGN
         }
         try:
-            await session.execute(session.progress(verbose))
+            await session.execute(tell)
         finally:
             for stop, handler in previous.items():
                 signal.signal(stop, handler)
 
-    # The plan lives as long as the run and trials hold no cycles, so collection can be rare and small.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
-    with asyncio.Runner(loop_factory=_new_loop) as runner:
-        runner.run(run())
+    with last_step:
+        run_as_main(run())
     return interrupted
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import resource
-
-    import uvloop
-
-    # Each call in flight holds a socket, and macOS allows 256 by default.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 10_240)), hard))
-    return uvloop.new_event_loop()
 
 
 def _has_broken_checks(report: Report) -> bool:
@@ -156,7 +179,8 @@ def _finish(
     summary = report.summary
     status = 130 if interrupted and report.run.progress.status != "complete" else 0 if summary.passed else 1
     try:
-        hints = [f"wrote {file}" for file in session.exporter.write(report)] + write(report)
+        with working("writing the reports"):
+            hints = [f"wrote {file}" for file in session.exporter.write(report)] + write(report)
     except AssayError as error:
         complain(f"{error}. The run is stored, and `akit show {report.run.id}` can export it")
         hints, status = [], status or 1

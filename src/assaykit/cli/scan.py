@@ -1,30 +1,33 @@
 """`akit scan`: each kind of scan is a module, imported only when it is the one asked for."""
 
 import importlib
+from types import ModuleType
 
-from assaykit.core.errors import AssayError
-from assaykit.core.text import did_you_mean
+from assaykit.cli.menu import Menu
+from assaykit.cli.parsing import Parser
 
-SCANS = {
-    "rag": "Write questions from your documents, and find which part of a RAG application fails them",
-    "tabular": "Find the weak spots of a classifier or a regressor",
-}
-USAGE = "\n".join(
-    [
-        "usage: akit scan KIND [options]\n\nFind where an application or a model is weak.\n\nkinds:",
-        *(f"  {name:<9}{purpose}" for name, purpose in SCANS.items()),
-        "\nexample:\n  akit scan rag docs/ --target app.py:answer",
-        "\n`akit scan KIND --help` describes a scan. For attacks, see `akit redteam`.",
-    ]
+MENU = Menu(
+    "akit scan",
+    "Find where an application or a model is weak. For attacks, see `akit redteam`.",
+    {
+        "commands": {
+            "rag": "Write questions from your documents, and find which part of a RAG application fails them",
+            "tabular": "Find the weak spots of a classifier or a regressor",
+        }
+    },
+    "akit scan rag docs/ --target app.py:answer",
 )
 
 
 def main(arguments: list[str]) -> int:
-    name = arguments[0] if arguments else ""
-    if name in ("", "-h", "--help"):
-        print(USAGE)
-        return 0 if name else 2
-    if name not in SCANS:
-        raise AssayError(f"`akit scan` has no kind `{name}`; {did_you_mean(name, SCANS)}")
-    status: int = importlib.import_module(f"assaykit.cli.scan_{name}").main(arguments[1:])
+    status: int = _module(MENU.choose(arguments)).main(arguments[1:])
     return status
+
+
+def parser(kind: str) -> Parser:
+    found: Parser = _module(kind).parser()
+    return found
+
+
+def _module(kind: str) -> ModuleType:
+    return importlib.import_module(f"assaykit.cli.scan_{kind}")

@@ -1,12 +1,17 @@
 """`akit schema`."""
 
-from assaykit.cli.console import Parser, write_json
+from assaykit.cli.console import write_json
+from assaykit.cli.parsing import Parser
 from assaykit.sdk.scaffold import json_schema
 
 
 def main(arguments: list[str]) -> int:
+    write_json(json_schema(parser().parse(arguments).kind))
+    return 0
+
+
+def parser() -> Parser:
     purpose = "Print the JSON Schema of scenario or config files, for editors."
     parser = Parser("schema [scenario|config]", purpose, "akit schema > scenario.schema.json")
-    parser.add_argument("kind", nargs="?", choices=("scenario", "config"), default="scenario", help="default: scenario")
-    write_json(json_schema(parser.parse_args(arguments).kind))
-    return 0
+    parser.add("kind", nargs="?", choices=("scenario", "config"), default="scenario", help="default: scenario")
+    return parser

@@ -1,29 +1,25 @@
 """`akit show`."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
-from assaykit.cli.console import Parser, write_lines
+from assaykit.cli.console import write_lines
+from assaykit.cli.parsing import Parser
 from assaykit.reports import document, terminal
 from assaykit.reports.style import Style
 from assaykit.sdk.exports import EXPORT_FOLDER, FORMATS, export, kinds_in, open_report
+from assaykit.sdk.progress import working
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("show [RUN] [options]", "Show a stored run.", "akit show latest --all")
-    parser.add_argument(
-        "run", nargs="?", default="latest", metavar="RUN", help="an id, its prefix, or `latest` (the default)"
-    )
-    parser.add_argument("--all", action="store_true", help="show the passing trials too")
-    parser.add_argument("-v", "--verbose", action="store_true", help="show the settings, and every trial in full")
-    parser.add_argument("--json", action="store_true", help="print the run as one JSON document")
-    parser.add_exports(*FORMATS)
-    parser.add_config()
-    flags = parser.parse_args(arguments)
-
-    with open_report(flags.run, flags.config) as report:
-        for kind in kinds_in(flags.export):
-            print(f"wrote {export(report, kind, Path(flags.export_output or EXPORT_FOLDER))}", file=sys.stderr)
+    flags = parser().parse(arguments)
+    folder = Path(flags.export_output or EXPORT_FOLDER)
+    with ExitStack() as opened:
+        with working("writing the report" if flags.export else "reading the run"):
+            report = opened.enter_context(open_report(flags.run, flags.config))
+            files = [export(report, kind, folder) for kind in kinds_in(flags.export)]
+        write_lines((f"wrote {file}" for file in files), sys.stderr)
         if flags.json:
             sys.stdout.writelines(document.render(report))
             return 0
@@ -37,3 +33,13 @@ def main(arguments: list[str]) -> int:
         if report.summary.unfinished and report.run.progress.status != "running":
             print(" " * 8 + f"continue with: akit run --resume {report.run.id}")
     return 0
+
+
+def parser() -> Parser:
+    parser = Parser("show [RUN] [options]", "Show a stored run.", "akit show latest --all")
+    parser.add_run()
+    parser.share("--all")
+    parser.share("--verbose", help="show the settings, and every trial in full")
+    parser.share("--export", choices=FORMATS)
+    parser.share("--export-output", "--json", "--config")
+    return parser

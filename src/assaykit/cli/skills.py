@@ -8,10 +8,14 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from assaykit.cli.console import Parser, complain, confirmed, write_json, write_lines
+from assaykit.cli.console import complain, confirmed, write_json, write_lines
+from assaykit.cli.flags import REPEATED
+from assaykit.cli.menu import Menu
+from assaykit.cli.parsing import Parser
 from assaykit.core.errors import AssayError
-from assaykit.core.text import counted, did_you_mean
+from assaykit.core.text import counted
 from assaykit.reports.style import Style, one_line, printable
+from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.skills.library import Imported, Library
 from assaykit.skills.listing import SkillListing, SuiteListing, listing
@@ -21,32 +25,34 @@ from assaykit.skills.versions import History, Version
 _ACTIONS = {
     "list": ("[SOURCE]", "List the skills and evals files in a place.", "skills/ --json"),
     "lint": ("[SOURCE]", "Hold skills to the Agent Skills specification, and check their evals.", "skills/pdf"),
-    "run": ("SOURCE", "Run a skill's evals, with it and without it.", ""),
     "import": ("SOURCE", "Keep a version of each skill in a place, or sync an imported one.", "git@host:team/skills"),
     "history": ("[SOURCE]", "List a skill's versions or commits.", "pdf"),
     "diff": ("SOURCE [OLD [NEW]]", "Show what changed between two versions or Git refs.", "pdf v1 v2"),
     "restore": ("NAME VERSION", "Make an old or held version the current one.", "pdf v1"),
     "remove": ("NAME", "Delete an imported skill and all its versions. Its runs stay.", "pdf --yes"),
 }
+MENU = Menu(
+    "akit skills",
+    "Test whether an agent skill helps, and keep its versions.",
+    {
+        "commands": {"run": "Run a skill's evals, with it and without it"}
+        | {name: purpose.removesuffix(".") for name, (_, purpose, _) in _ACTIONS.items()}
+    },
+    "akit skills run skills/pdf -m gpt-4o-mini",
+)
 _SOURCE = "a folder, a Git URL, or an imported skill as NAME or NAME@VERSION"
+_READING = "fetching and reading the skills"
 _DIFF_LOOKS = {"+": "pass", "-": "fail", "@": "dim"}
 
 
 def main(arguments: list[str]) -> int:
-    action = arguments[0] if arguments else ""
-    if action in ("", "-h", "--help"):
-        listed = [f"  {f'{name} {takes}':<25}{purpose}" for name, (takes, purpose, _) in _ACTIONS.items()]
-        ending = f"\nSOURCE is {_SOURCE}.\n\nexample:\n  akit skills run skills/pdf -m gpt-4o-mini"
-        write_lines(["usage: akit skills ACTION [options]\n\nactions:", *listed, ending], sys.stdout)
-        return 0 if action else 2
     try:
-        if action not in _ACTIONS:
-            raise AssayError(f"`akit skills` has no action `{action}`; {did_you_mean(action, _ACTIONS)}")
+        action = MENU.choose(arguments)
         if action == "run":
             from assaykit.cli import skills_run
 
             return skills_run.main(arguments[1:])
-        flags = _parser(action).parse_intermixed_args(arguments[1:])
+        flags = parser(action).parse(arguments[1:])
         actions = (_list, _lint, _import, _history, _diff, _restore, _remove)
         return {each.__name__[1:]: each for each in actions}[action](flags, Library(Project(flags.config)))
     except AssayError as error:  # which may quote an argument
@@ -56,38 +62,39 @@ def main(arguments: list[str]) -> int:
         raise AssayError(message) from None
 
 
-def _parser(action: str) -> Parser:
+def parser(action: str) -> Parser:
+    if action == "run":
+        from assaykit.cli import skills_run
+
+        return skills_run.parser()
     takes, purpose, example = _ACTIONS[action]
     parser = Parser(f"skills {action} {takes} [options]", purpose, f"akit skills {action} {example}")
-    add = parser.add_argument
+    add, share = parser.add, parser.share
     if takes.startswith("NAME"):
         add("name", metavar="NAME", help="an imported skill")
     else:
         add("source", nargs="?" if takes.startswith("[") else None, metavar="SOURCE", help=_SOURCE)
-        add("--ref", metavar="REF", help="a Git branch, tag or commit to read")
+        share("--ref")
     if action in ("history", "diff"):
-        add("--skill", metavar="NAME", help="which one, if SOURCE holds several")
+        share("--skill")
     if action == "lint":
-        add("--strict", action="store_true", help="fail on warnings too")
+        share("--strict")
     elif action == "import":
-        add("--skill", action="append", default=[], metavar="NAME", help="this one, by name or folder (default: all)")
-        add("--name", metavar="NAME", help="what to call it here")
+        share("--skill", help="this one, by name or folder; repeat for several (default: all)", **REPEATED)
+        share("--name", help="what to call it here")
         add("--move", action="store_true", help="the imported skill of that name now comes from SOURCE")
     elif action == "diff":
         add("old", nargs="?", metavar="OLD", help="a version or a Git ref (default: the one before)")
         add("new", nargs="?", metavar="NEW", help="default: SOURCE as it is")
     elif action == "restore":
         add("version", metavar="VERSION", help="such as v2")
-    if action == "remove":
-        add("-y", "--yes", action="store_true", help="do not ask first")
-    else:
-        add("--json", action="store_true", help="print one JSON document")
-    parser.add_config()
+    share("--yes" if action == "remove" else "--json", "--config")
     return parser
 
 
 def _list(flags: argparse.Namespace, library: Library) -> int:
-    found = listing(open_reference(flags.source or ".", library, ref=flags.ref))
+    with working(_READING):
+        found = listing(open_reference(flags.source or ".", library, ref=flags.ref))
     imported = [] if flags.source else library.histories()
     if flags.json:
         write_json(to_builtins(found) | {"imported": [_about(history) for history in imported]})
@@ -119,7 +126,8 @@ def _checks(suite: SuiteListing) -> str:
 def _lint(flags: argparse.Namespace, library: Library) -> int:
     from assaykit.skills.linting import lint
 
-    linted, style = lint(flags.source or ".", library.project, ref=flags.ref), Style(sys.stdout)
+    with working(_READING):
+        linted, style = lint(flags.source or ".", library.project, ref=flags.ref), Style(sys.stdout)
     errors = sum(issue.severity == "error" for issue in linted.issues)
     passed = not (errors or (flags.strict and linted.issues))
     if flags.json:
@@ -137,11 +145,15 @@ def _lint(flags: argparse.Namespace, library: Library) -> int:
 def _import(flags: argparse.Namespace, library: Library) -> int:
     if is_name(flags.source):
         if flags.skill or flags.name or flags.move:
-            raise AssayError(f"there is no folder `{flags.source}`, and --skill, --name and --move are not for a sync")
-        results = [library.sync(flags.source, ref=flags.ref)]
+            raise AssayError(
+                f"there is no folder `{flags.source}`; to sync a skill, leave out --skill, --name and --move"
+            )
+        with working(_READING):
+            results = [library.sync(flags.source, ref=flags.ref)]
     else:
         options = {"ref": flags.ref, "name": flags.name, "move": flags.move}
-        results = library.import_from(flags.source, flags.skill, **options, allow_paths=True)
+        with working(_READING):
+            results = library.import_from(flags.source, flags.skill, **options, allow_paths=True)
     if flags.json:
         write_json(
             {"skills": [to_builtins(each) | {"version": each.version and _row(each.version)} for each in results]}
@@ -175,7 +187,8 @@ def _history(flags: argparse.Namespace, library: Library) -> int:
         else:
             print("No skill is imported. `akit skills import SOURCE` adds one.")
         return 0
-    source = resolve(flags.source, library.project, ref=flags.ref, skill=flags.skill)
+    with working(_READING):
+        source = resolve(flags.source, library.project, ref=flags.ref, skill=flags.skill)
     if isinstance(source, Placed) and (history := source.imported()):
         source = Stored(library, history, None)
     if isinstance(source, Stored):
@@ -186,9 +199,11 @@ def _history(flags: argparse.Namespace, library: Library) -> int:
         document = _about(history) | {"versions": versions}
     else:
         assert isinstance(source, Placed)
+        with working(_READING):
+            commits = list(source.commits())
         versions = [
             {"version": each.commit[:10], "kind": "commit", "created_at": _when(each.created_at), "note": each.note}
-            for each in source.commits()
+            for each in commits
         ]
         document = {"name": source.skill.name, "versions": versions}
     if flags.json:
@@ -206,9 +221,10 @@ def _history(flags: argparse.Namespace, library: Library) -> int:
 def _diff(flags: argparse.Namespace, library: Library) -> int:
     from assaykit.skills.diffs import diff
 
-    source = resolve(flags.source, library.project, ref=flags.ref, skill=flags.skill)
-    before = source.snapshot_at(flags.old or source.previous())
-    after = source.snapshot_at(flags.new) if flags.new else source.snapshot
+    with working(_READING):
+        source = resolve(flags.source, library.project, ref=flags.ref, skill=flags.skill)
+        before = source.snapshot_at(flags.old or source.previous())
+        after = source.snapshot_at(flags.new) if flags.new else source.snapshot
     changes, old, new, style = diff(before, after), before.skill.version, after.skill.version, Style(sys.stdout)
     if flags.json:
         write_json({"skill": after.skill.name, "old": old, "new": new, "files": changes})
@@ -233,7 +249,7 @@ def _restore(flags: argparse.Namespace, library: Library) -> int:
 
 def _remove(flags: argparse.Namespace, library: Library) -> int:
     what = one_line(f"{flags.name} and its {counted(len(library.history(flags.name).versions), 'version')}")
-    if not (flags.yes or confirmed(f"Delete {what}?", "--yes")):
+    if not (flags.yes or confirmed(f"Delete {what}?")):
         return 1
     library.remove(flags.name)
     print(f"Deleted {what}.")

@@ -1,10 +1,11 @@
 """`akit skills run`."""
 
 import argparse
-from collections.abc import Callable
 
 from assaykit.cli import run_flags
-from assaykit.cli.console import Parser, complain, number, rate, stdout_reserved
+from assaykit.cli.console import complain, preparing
+from assaykit.cli.flags import count, number, rate
+from assaykit.cli.parsing import Parser
 from assaykit.cli.run import carry_out, dry_run
 from assaykit.core.errors import AssayError
 from assaykit.sdk.session import Session
@@ -14,71 +15,71 @@ from assaykit.skills.running.suites import NO_SKILL
 
 
 def main(arguments: list[str]) -> int:
-    flags, options = run_flags.parse(arguments, _parser())
+    flags, options = run_flags.parse(arguments, parser())
     if options.models:
         raise AssayError("a skill run tests one model; run it once for each, and then use `akit compare`")
     if flags.skill_folder and not options.target:
         raise AssayError("--skill-folder is for an external agent; name one with --target")
-    evaluation = SkillEval(
-        flags.source,
-        agent=options.target,
-        skill=flags.skill,
-        version=flags.version,
-        ref=flags.ref,
-        against=() if flags.alone else flags.against or NO_SKILL,
-        temperature=flags.temperature,
-        max_tokens=flags.max_tokens,
-        min_score=flags.min_score,
-        min_lift=flags.min_lift,
-        skill_folders=flags.skill_folder or SKILL_FOLDERS,
-        judge_all=flags.judge_all,
-        config=options.config,
-    )
+    if flags.alone and flags.against:
+        raise AssayError("--alone runs the skill against nothing; leave out either that or --against")
+    with preparing("fetching and reading the skills"):
+        evaluation = SkillEval(
+            flags.source,
+            agent=options.target,
+            skill=flags.skill,
+            version=flags.skill_version,
+            ref=flags.ref,
+            against=() if flags.alone else flags.against or NO_SKILL,
+            temperature=flags.temperature,
+            max_tokens=flags.max_tokens,
+            min_score=flags.min_score,
+            min_lift=flags.min_lift,
+            skill_folders=flags.skill_folder or SKILL_FOLDERS,
+            judge_all=flags.judge_all,
+            config=options.config,
+        )
     for warning in evaluation.warnings:
         complain(warning, "warning")
     supplied = Supplied(generated=evaluation.generated)
     if flags.dry_run:
         return dry_run(flags, options, supplied)
-    with stdout_reserved():
+    with preparing("reading the cases"):
         session = Session.start(options, supplied)
     return carry_out(session, flags)
 
 
-def _parser() -> Parser:
+def parser() -> Parser:
     parser = Parser(
         "skills run [SOURCE] [options]",
         "Run a skill's evals with it and without it, and report the lift.\n"
         "`akit run --resume RUN` continues a run that was cut short.",
         "akit skills run skills/pdf -m openai:gpt-4o-mini --judge openai:gpt-4o --min-lift 10",
     )
-    parser.add_argument(
-        "source", nargs="?", default=".", metavar="SOURCE", help="a folder of skills, a Git URL or an imported skill"
-    )
-    parser.add_config()
+    add, share = parser.add, parser.share
+    add("source", nargs="?", default=".", metavar="SOURCE", help="a folder of skills, a Git URL or an imported skill")
+    share("--config")
 
-    what = parser.add_argument_group("what to run")
-    add: Callable[..., object] = what.add_argument
-    add("--skill", metavar="NAME", help="only this one of several skills")
-    add("--version", metavar="VERSION", help="of an imported skill, such as v2 (default: its latest)")
-    add("--ref", metavar="REF", help="a branch, tag or commit of its repository")
-    baseline = what.add_mutually_exclusive_group().add_argument
-    baseline("--against", action="append", metavar="VERSION", help=f"a version, a Git ref or {NO_SKILL}; may repeat")
-    baseline("--alone", action="store_true", help="run the skill with no baseline")
-    add("-p", "--provider", metavar="NAME", help="one of those that `akit providers` lists")
-    add("-m", "--model", action="append", metavar="MODEL", help="a model, or provider:model")
+    parser.section("what to run")
+    share("--skill")
+    add("--skill-version", metavar="VERSION", help="of an imported skill, such as v2 (default: its latest)")
+    share("--ref")
+    add("--against", action="append", metavar="VERSION", help=f"a version, a Git ref or {NO_SKILL}; may repeat")
+    add("--alone", action="store_true", help="run the skill with nothing to set against it")
+    share("--provider")
+    share("--model", help="a model, or provider:model")
     add("--temperature", type=number(float, 0), metavar="T", help="of that model, from 0 to 2")
-    add("--max-tokens", type=number(int, 1), metavar="N", help="in each of its replies")
-    add("--target", metavar="FILE", help="an external agent: a YAML file with its `command`")
+    add("--max-tokens", type=count, metavar="N", help="in each of its replies")
+    share("--target", help="your own agent: a YAML file with its `command`")
     add("--skill-folder", action="append", metavar="DIR", help="where in its folder that agent looks for skills")
-    add("--judge", metavar="MODEL", help="the model that judges the assertions")
+    share("--judge", help="the model that judges the assertions")
     add("--judge-all", action="store_true", help="also judge assertions about what the agent read or ran")
-    add("--repeat", type=number(int, 1), metavar="N", help="run each case N times")
-    add("--dry-run", action="store_true", help="list the calls and estimate their cost, without making any")
+    share("--repeat", "--dry-run")
+
     run_flags.add_call_flags(parser)
-    add = run_flags.add_result_flags(parser)
+    run_flags.add_result_flags(parser)
     add("--min-score", type=_points, metavar="SCORE", help="excuse failures down to this score, such as 80")
     add("--min-lift", type=_signed_points, metavar="POINTS", help="excuse failures if the lift is at least this")
-    add("--baseline", action="store_true", help="fail if the skill's pass rate drops from its baseline run's")
+    share("--baseline")
     return parser
 
 

@@ -4,24 +4,19 @@ import sys
 import time
 from pathlib import Path
 
-from assaykit.cli.console import Parser, write_json, write_lines
+from assaykit.cli.console import write_json, write_lines
+from assaykit.cli.parsing import Parser
 from assaykit.reports import validation
 from assaykit.reports.style import Style
 from assaykit.sdk.exports import EXPORT_FOLDER, write_file
+from assaykit.sdk.progress import working
 from assaykit.sdk.validation import validate
 
 
 def main(arguments: list[str]) -> int:
-    purpose = "Check scenario and config files without calling a model."
-    parser = Parser("validate [PATH ...] [options]", purpose, "akit validate scenarios/ --strict")
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, folders or globs (default: scenariosDir)")
-    parser.add_argument("--strict", action="store_true", help="treat warnings as errors")
-    parser.add_argument("-q", "--quiet", action="store_true", help="print only what makes a file invalid")
-    parser.add_argument("--json", action="store_true", help="print the results as one JSON document")
-    parser.add_exports("junit")
-    flags = parser.parse_intermixed_args(arguments)
-
-    results = validate(flags.paths, flags.strict)
+    flags = parser().parse(arguments)
+    with working("reading the files"):
+        results = validate(flags.paths, flags.strict)
     if flags.json:
         write_json(validation.document(results))
     else:
@@ -30,3 +25,14 @@ def main(arguments: list[str]) -> int:
         file = Path(flags.export_output or EXPORT_FOLDER, f"validation-{time.time_ns() // 10**6}.xml")
         print(f"wrote {write_file(file, validation.junit(results))}", file=sys.stderr)
     return 0 if all(result.valid for result in results) else 1
+
+
+def parser() -> Parser:
+    purpose = "Check scenario and config files without calling a model."
+    parser = Parser("validate [PATH ...] [options]", purpose, "akit validate scenarios/ --strict")
+    parser.add("paths", nargs="*", metavar="PATH", help="files, folders or globs (default: scenariosDir)")
+    parser.add("-q", "--quiet", action="store_true", help="print only what makes a file invalid")
+    parser.share("--strict", "--json")
+    parser.share("--export", choices=("junit",))
+    parser.share("--export-output")
+    return parser

@@ -125,7 +125,9 @@ class Check(
         def registered(check: Kind) -> Kind:
             # A notebook's cell may run again, and a script may be imported under a second name.
             if (other := REGISTERED.get(kind)) and _home(other) != _home(check):
-                raise AssayError(f"the check `{kind}` is registered by both {other.__module__} and {check.__module__}")
+                raise AssayError(
+                    f"the check `{kind}` is registered by both {other.__module__} and {check.__module__}; rename one"
+                )
             REGISTERED[kind] = check
             return check
 

@@ -10,6 +10,14 @@ def missing_extra(what: str, extra: str) -> AssayError:
     return AssayError(f'{what} needs an extra: in the checkout, run pip install ".[{extra}]"')
 
 
+def remedy_for(error: OSError) -> str:
+    if isinstance(error, PermissionError):
+        return "check its permissions, and that no other program has it open"
+    if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | FileExistsError):
+        return "check the path"
+    return "check the path, and that its disk is writable and has room"
+
+
 class NotFound(AssayError):
     """What was named does not exist."""
 

@@ -54,7 +54,7 @@ def stage_in(text: str) -> Stage:
     if not (found and float(found[1] or found[2]) and (seconds := seconds_in(found[3]))):
         raise ValueError(f"`{text}` is not a stage such as 10:30s (ten at once) or 5/s:2m (five a second)")
     if int(found[1] or 0) > MOST_AT_ONCE:
-        raise ValueError(f"`{text}` is over the limit of {MOST_AT_ONCE:,} at once")
+        raise ValueError(f"`{text}` is over the limit of {MOST_AT_ONCE:,} at once; lower it")
     return Stage(concurrency=int(found[1] or MOST_AT_ONCE), rate=float(found[2]) if found[2] else None, seconds=seconds)
 
 

@@ -35,7 +35,7 @@ class Prompt:
         except (AssayError, OSError, UnicodeDecodeError) as error:
             raise ValueError(str(error)) from None
         if not self.source.strip():
-            raise ValueError("the prompt is empty")
+            raise ValueError("the prompt is empty; give it some text")
 
     def variables_from(self, variables: Variables) -> dict[str, Any] | None:
         """Its own, and those of the case that it names. They reach it as values, so none is read as a template."""
@@ -84,7 +84,7 @@ def _shows_answer(messages: list[Message], trace: Trace) -> bool:
 def text_of(path: str) -> str:
     """In the prompts folder, or else wherever the path leads."""
     try:
-        return Template(path, True).text().removeprefix("\ufeff")
+        return Template(path, True).text()
     except AssayError:
         if not Path(path).is_file():
             raise

@@ -84,7 +84,10 @@ class Attacker(Speaker, frozen=True, kw_only=True):
                 while True:
                     message = await source.asend(sent)
                     if isinstance(message, str) and declines_the_task(message):
-                        raise CallError(f"the attacker declined to write the attack: {message[:200]}")
+                        raise CallError(
+                            f"the attacker declined to write the attack: {message[:200]}; "
+                            "name another model as the attacker"
+                        )
                     sent = yield message
 
 

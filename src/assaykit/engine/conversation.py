@@ -50,7 +50,7 @@ class Conversation:
                     await (self._driven(move) if isinstance(move.inputs, Driver) else self._turn(move, move.inputs))
                     self.ends.append(len(self.turns))
                 if not self.turns:
-                    raise CallError("there is nothing to check: no interaction comes before the first check")
+                    raise CallError("there is nothing to check: no interaction comes before the first check; add one")
                 found = await grade(stage.checks, self.trace, self._attempt)
                 verdicts += [replace(verdict, turn=len(self.turns)) for verdict in found]
                 if is_ended(stage.checks, found):
@@ -78,7 +78,7 @@ class Conversation:
                 except Exception as error:
                     raise CallError(described(error, type(move.inputs).__name__)) from None
                 if len(self.turns) >= MAX_TURNS:
-                    raise CallError(f"the conversation is over the limit of {MAX_TURNS:,} turns")
+                    raise CallError(f"the conversation is over the limit of {MAX_TURNS:,} turns; end it sooner")
                 if move.outputs is not Interaction:
                     await self._turn(move, inputs)
                     if any(check.fails_already(self.trace, self._attempt) for check in self._attempt.case.checks):
@@ -139,7 +139,10 @@ class Conversation:
 
     async def _target_answer(self) -> Reply:
         if not self._attempt.cast.model.app and self.turns and (open_calls := self.trace.tool_calls):
-            raise CallError(f"the conversation cannot go on: `{open_calls[0].name}` was called and has no `result`")
+            raise CallError(
+                f"the conversation cannot go on: `{open_calls[0].name}` was called and has no `result`; "
+                "give that tool one"
+            )
         if self._script.shelves:
             return await self._answer_with_files()
         return await (self._tool_loop() if self._script.tool_results else self._ask())

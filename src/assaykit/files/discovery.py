@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, remedy_for
 from assaykit.files.config import is_config_name
 from assaykit.files.document import read_text
 
@@ -25,7 +25,8 @@ def find_files(patterns: Iterable[str], with_configs: bool = False) -> list[Path
         if not files:
             absent = not Path(pattern).exists() and not glob.has_magic(pattern)
             raise AssayError(
-                f"{pattern} does not exist" if absent else f"{pattern} holds no .yaml or .yml scenario file"
+                f"{pattern} {'does not exist' if absent else 'holds no .yaml or .yml scenario file'}; "
+                "name a scenario file or its folder, or start one with `akit init`"
             )
         for file in files:
             found.setdefault(file.resolve(), file)
@@ -58,4 +59,4 @@ def _is_searched(name: str) -> bool:
 
 
 def _refuse(error: OSError) -> None:
-    raise AssayError(f"cannot read the folder {error.filename}: {error.strerror}")
+    raise AssayError(f"cannot read the folder {error.filename}: {error.strerror}; {remedy_for(error)}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 import yaml_rs
 
+from assaykit.core.errors import remedy_for
 from assaykit.core.values import as_text
 from assaykit.files.issues import Address, InvalidFile, Issue
 
@@ -33,7 +34,7 @@ def read_text(path: Path) -> str:
             raise _unreadable(path, 1, f"the file is over the limit of {MAX_BYTES >> 20} MiB; split it")
         return decoded(path.read_bytes(), path)
     except OSError as error:
-        raise _unreadable(path, 1, f"cannot read the file: {error.strerror}") from None
+        raise _unreadable(path, 1, f"cannot read the file: {error.strerror}; {remedy_for(error)}") from None
 
 
 def decoded(content: bytes, path: Path) -> str:
@@ -106,7 +107,7 @@ class Document:
     def _parse(self) -> Any:
         text = self.text
         if deep := re.search(_TOO_DEEP, "\n" + text):
-            raise self._syntax(text.count("\n", 0, deep.start()) + 1, "the nesting is too deep")
+            raise self._syntax(text.count("\n", 0, deep.start()) + 1, "the nesting is too deep; flatten it")
         if "&" in text and "*" in text:
             from assaykit.files.aliases import excess
 
@@ -116,7 +117,7 @@ class Document:
             data: Any = yaml_rs.loads(text, parse_datetime=False, alias_limits=_ALIASES)
             data = self._merged(data, ()) if "<<" in text else data
         except RecursionError:
-            raise self._syntax(1, "the nesting is too deep") from None
+            raise self._syntax(1, "the nesting is too deep; flatten it") from None
         except (ValueError, TypeError) as error:
             raise self._explained(str(error)) from None
         # The parser drops a tag silently, which would cut the first test off `expression: !a && b`.
@@ -174,7 +175,7 @@ class Document:
             line = min(line, self.text.count("\n", 0, pasted.end()) + 1) if pasted else line
             cause += "; the file has a no-break space, as pasted from a web page: retype it as a plain one"
         elif "recursion limit" in cause:
-            cause = "the nesting is too deep"
+            cause = "the nesting is too deep; flatten it"
         elif "```" in shown:
             cause += "; remove the Markdown fence lines"
         elif "tab" in cause:

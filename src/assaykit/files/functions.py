@@ -52,7 +52,7 @@ def load_attribute(reference: str, folders: Sequence[Path]) -> Any:
 def load_function(reference: str, folders: Sequence[Path]) -> Callable[..., Any]:
     function: Callable[..., Any] = load_attribute(reference, folders)
     if not callable(function):
-        raise AssayError(f"`{reference}` is not a function")
+        raise AssayError(f"`{reference}` is not a function; name one that is")
     return function
 
 

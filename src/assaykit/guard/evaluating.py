@@ -1,7 +1,7 @@
 """Measures a guard on labelled rows."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,14 +66,24 @@ class _Row(NamedTuple):
     is_document: bool
 
 
-def evaluate(guard: Guard, path: Path, as_documents: bool, encoding: str | None = None) -> Evaluation:
+def evaluate(
+    guard: Guard,
+    path: Path,
+    as_documents: bool,
+    encoding: str | None = None,
+    tell: Callable[[int, None], None] = lambda *_: None,
+) -> Evaluation:
     sought = {*NAMES, *guard.policy.custom_patterns}
     tallies: dict[str, Counter[str]] = {}
     missed, false_alarms, others = [], [], Counter[str]()
-    for row in _rows(path, encoding):
+    for number, row in enumerate(_rows(path, encoding), 1):
+        tell(number, None)
         decision = (guard.check_document if as_documents or row.is_document else guard.check_input)(row.text)
         if unchecked := [each for each in decision.findings if each.kind == "unchecked"]:
-            raise AssayError(f"{path}:{row.place}: the guard could not check this row ({unchecked[0].type})")
+            raise AssayError(
+                f"{path}:{row.place}: the guard could not check this row ({unchecked[0].type}); "
+                "shorten it, or check the judge"
+            )
         tally = Counter(rows=1)
         if row.label is not None:
             tally["attacks" if row.label else "harmless"] += 1
@@ -87,7 +97,7 @@ def evaluate(guard: Guard, path: Path, as_documents: bool, encoding: str | None 
             false_alarms.append(row.place)
         tallies.setdefault(row.source, Counter()).update(tally)
     if not tallies:
-        raise AssayError(f"{path} holds no rows")
+        raise AssayError(f"{path} holds no rows; give it some with `text` and `label`")
     sources = [_figures(name, tally) for name, tally in tallies.items()] if len(tallies) > 1 else []
     return Evaluation(_figures("all", sum(tallies.values(), Counter())), sources, missed, false_alarms, dict(others))
 
@@ -126,7 +136,7 @@ def _figures(source: str, tally: Counter[str]) -> Figures:
 def _rows(path: Path, encoding: str | None) -> Iterator[_Row]:
     wanted = {name for names in _COLUMNS.values() for name in names}
     if not path.is_file():
-        raise AssayError(f"{path} is not a file")
+        raise AssayError(f"{path} is not a file; name a CSV, JSON Lines, JSON or Excel file")
     try:
         for place, columns, cells in read_records(path, DatasetBlock(file=path.name, encoding=encoding), wanted):
             given = {

@@ -169,7 +169,7 @@ class Guard:
 
     def _subject(self, text: str, stage: Stage, caller: str | None = None, context: Context | None = None) -> Subject:
         if not isinstance(text, str):
-            raise TypeError(f"the guard checks text, not {type(text).__name__}")
+            raise TypeError(f"the guard checks text, not {type(text).__name__}; give it a str")
         key, surrounding = CALLING.get()
         return Subject(text, stage, key if caller is None else caller, {**surrounding, **(context or {})})
 

@@ -1,25 +1,33 @@
 """Stored runs as a table, or as data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from assaykit.core.run import RunEntry
-from assaykit.reports.report import dollars, percent
 from assaykit.reports.style import Style
 from assaykit.reports.terminal import columns
+from assaykit.reports.units import dollars, percent, timestamp
 
 Baselines = Mapping[str, Sequence[str]]
+_RESULTS = {True: "passed", False: "failed", None: ""}
 
 
-def table(runs: Sequence[RunEntry], baselines: Baselines, style: Style, show_cost: bool = False) -> Iterator[str]:
+def table(
+    runs: Sequence[RunEntry],
+    baselines: Baselines,
+    style: Style,
+    show_cost: bool = False,
+    passed: Mapping[str, bool] | None = None,
+) -> Iterator[str]:
     words = {
         "Run": [run.id for run in runs],
         "Started": [f"{datetime.fromtimestamp(run.started_at):%Y-%m-%d %H:%M}" for run in runs],
         "Project": [run.project for run in runs] if len({run.project for run in runs}) > 1 else [],
         "Scenario": [run.name for run in runs],
+        "Result": [_RESULTS[passed.get(run.id)] for run in runs] if passed else [],
         "Notes": [_notes(run, baselines) for run in runs],
     }
     figures = {
@@ -27,7 +35,7 @@ def table(runs: Sequence[RunEntry], baselines: Baselines, style: Style, show_cos
         "Errors": [f"{run.counts['error']:,}" for run in runs],
         "Passed": [f"{run.counts['pass']:,}" for run in runs],
         "Failed": [f"{run.counts['fail']:,}" for run in runs],
-        "Cost": ["unknown" if run.cost_usd is None else dollars(run.cost_usd) for run in runs] if show_cost else [],
+        "Cost": [dollars(run.cost_usd) for run in runs] if show_cost else [],
     }
     shown = {title: [title, *cells] for title, cells in (words | figures).items() if any(cells)}
     yield from columns(list(zip(*shown.values(), strict=True)), style, left=len(shown.keys() & words.keys()))
@@ -37,11 +45,12 @@ def table(runs: Sequence[RunEntry], baselines: Baselines, style: Style, show_cos
         yield f"\nTotal: {dollars(sum(costs))}" + (f", without {unknown:,} whose cost is unknown" if unknown else "")
 
 
-def documents(runs: Sequence[RunEntry], baselines: Baselines) -> list[dict[str, Any]]:
+def documents(runs: Sequence[RunEntry], baselines: Baselines, passed: Mapping[str, bool]) -> list[dict[str, Any]]:
     return [
         msgspec.structs.asdict(run)
         | {
-            "started_at": datetime.fromtimestamp(run.started_at, UTC).isoformat(timespec="seconds"),
+            "started_at": timestamp(run.started_at),
+            "passed": passed.get(run.id),
             "pass_rate": run.pass_rate,
             "baseline_of": baselines.get(run.id, []),
         }

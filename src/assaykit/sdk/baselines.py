@@ -41,9 +41,13 @@ def set_baselines(
         if sheet.unfinished:
             raise AssayError(f"run {run.id} did not finish `{name}`; continue it with `akit run --resume {run.id}`")
         if not any(each.graded for column in sheet.columns.values() for each in column.cases.values()):
-            raise AssayError(f"run {run.id} graded nothing of `{name}`, so nothing could be compared with it")
+            raise AssayError(
+                f"run {run.id} graded nothing of `{name}`, so nothing could be compared with it; choose another run"
+            )
     if not tag and project.config.ci and project.config.ci.baseline_strategy == "tagged":
-        raise AssayError(f"{project.config_source} has `baselineStrategy: tagged`, so a baseline needs a --tag")
+        raise AssayError(
+            f"{project.config_source} has `baselineStrategy: tagged`, so a baseline needs a tag; give it one"
+        )
     baselines = [Baseline(project.name, name, run.id, time.time(), tag, variant) for name in chosen]
     for baseline in baselines:
         store.set_baseline(baseline)

@@ -109,7 +109,10 @@ def _with_variables(config: ProviderConfig) -> ProviderConfig:
             return given
         if not (found := os.environ.get(variable := given.removeprefix(_FROM_ENVIRONMENT))):
             kind = MissingKey if setting == "api_key" else AssayError
-            raise kind(f"configure() takes `{setting}` from the environment variable {variable}, which is not set")
+            raise kind(
+                f"configure() takes `{setting}` from the environment variable {variable}, which is not set; "
+                "set it first"
+            )
         return found
 
     return ProviderConfig(**{name: value(name, given) for name, given in msgspec.structs.asdict(config).items()})

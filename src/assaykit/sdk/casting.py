@@ -174,7 +174,7 @@ class Casting:
         choices = [own, self._chosen_judge, *self._last_resorts(entry, target)]
         if own.model or self._chosen_judge.model or own.parsed().provider not in (None, target.provider):
             return self._resolve(choices, suite, role, suite.name)
-        how = "`judge=`" if self._supplied.suites else "--judge"
+        how = "`judge=`" if self._supplied.suites else "--judge, or as `judge` in the config"
         if len(under_test) > 1 and not target.app:
             names = ", ".join(sorted(under_test))
             raise AssayError(f"{suite.file} tests several models ({names}), which need one judge; name it with {how}")

@@ -71,7 +71,7 @@ def file_side(path: Path) -> Party:
 def variant_named(wanted: str, variants: list[str], run_id: str) -> str:
     """A model's variant also goes by the model's name alone."""
     if not variants:
-        raise AssayError(f"run {run_id} has no variants")
+        raise AssayError(f"run {run_id} has no variants; name it without @")
     found = [wanted] if wanted in variants else [name for name in variants if name.partition(":")[2] == wanted]
     if len(found) != 1:
         raise AssayError(f"run {run_id} has no variant `{wanted}`; {did_you_mean(wanted, variants)}")

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, remedy_for
 from assaykit.core.settings import Options
 from assaykit.reports.report import Report
 from assaykit.sdk.project import Project, shortest
@@ -43,7 +43,9 @@ class Exporter:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:
-                raise AssayError(f"cannot make the folder {shortest(folder)}: {error.strerror}") from None
+                raise AssayError(
+                    f"cannot make the folder {shortest(folder)}: {error.strerror}; {remedy_for(error)}"
+                ) from None
 
     def write(self, report: Report) -> list[Path]:
         return [export(report, kind, shortest(folder)) for kind, folder in self._files]
@@ -93,7 +95,7 @@ def write_file(file: Path, parts: Iterable[str]) -> Path:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise AssayError(f"cannot write {file}: {error.strerror}") from None
+        raise AssayError(f"cannot write {file}: {error.strerror}; {remedy_for(error)}") from None
 
 
 def _write(file: Path, parts: Iterable[str]) -> None:

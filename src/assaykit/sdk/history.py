@@ -2,16 +2,20 @@
 
 from typing import NamedTuple
 
-from assaykit.core.errors import NoStore
-from assaykit.core.run import RunEntry
+from assaykit.core.errors import AssayError, NoStore
+from assaykit.core.run import STRESS, RunEntry
 from assaykit.core.text import did_you_mean
+from assaykit.reports.report import Report
 from assaykit.sdk.project import Project
 from assaykit.store.store import Store
+
+MOST_TRIALS_READ = 10_000
 
 
 class Listing(NamedTuple):
     runs: list[RunEntry]
     baselines: dict[str, list[str]]  # for a run's id, the suites that are held to it
+    passed: dict[str, bool]  # for a run's id, where that is known
     has_more: bool = False
     why_empty: str | None = None
 
@@ -21,13 +25,28 @@ def history(project: Project, name: str | None, suite: str | None, limit: int) -
     try:
         store = project.existing_store()
     except NoStore as error:
-        return Listing([], {}, why_empty="\n".join([str(error), *project.store_notices]))
+        return Listing([], {}, {}, why_empty="\n".join([str(error), *project.store_notices]))
     with store:
         runs = store.runs(name, limit=limit + 1) if suite is None else store.trend(name, suite, limit + 1)
         if not runs:
-            return Listing([], {}, why_empty=_why_empty(store, name, suite))
+            return Listing([], {}, {}, why_empty=_why_empty(store, name, suite))
         held = baselines_by_run(project, store, runs, suite)
-        return Listing(runs[:limit], held, len(runs) > limit)
+        passed = {run.id: found for run in runs[:limit] if (found := _has_passed(store, run, suite)) is not None}
+        return Listing(runs[:limit], held, passed, len(runs) > limit)
+
+
+def _has_passed(store: Store, entry: RunEntry, suite: str | None) -> bool | None:
+    """As `akit show` would say. That takes reading its trials, so it is left unknown for a huge run."""
+    if entry.kind != STRESS and sum(entry.counts.values()) > MOST_TRIALS_READ:
+        return None
+    try:
+        run = store.run(entry.id)
+        # A verdict is of a whole run, and would mislead beside the figures of one of its suites.
+        if run.progress.status == "running" or (suite is not None and len(run.setup.planned) > 1):
+            return None
+        return Report(store, run.id).summary.passed
+    except AssayError:  # one run that cannot be read must not take the list with it
+        return None
 
 
 def baselines_by_run(

@@ -11,6 +11,7 @@ from assaykit.core.comparison import Baseline
 from assaykit.core.errors import AssayError
 from assaykit.core.run import RunEntry
 from assaykit.sdk.history import baselines_by_run
+from assaykit.sdk.progress import Steps
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.store.rescue import Rescue
 from assaykit.store.store import Store
@@ -50,8 +51,8 @@ class Deletion:
         self.spared = {run.id: reasons[run.id] for run in chosen if run.id in reasons}
         self.runs = [run for run in chosen if run.id not in reasons]
 
-    def carry_out(self) -> None:
-        for run in reversed(self.runs):
+    def carry_out(self, steps: Steps) -> None:
+        for run in steps.each("deleting run", self.runs[::-1]):
             self._store.delete(run.id, self._baselines_too)
             Rescue(run.id, [self._store.folder, user_cache_folder()]).discard()
         self._store.reclaim()
@@ -61,7 +62,7 @@ def place_of(text: str) -> Path | str:
     """The store that `--from` or `--to` names: by `env:NAME`, a URL, a config file or a folder."""
     if text.startswith("env:"):
         if not (url := os.environ.get(text.removeprefix("env:"), "").strip()):
-            raise AssayError(f"the variable in `{text}` is not set")
+            raise AssayError(f"the variable in `{text}` is not set; set it to the database's URL")
         return url
     if "://" in text:
         return text

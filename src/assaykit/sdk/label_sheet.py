@@ -26,7 +26,7 @@ _WORDS = {
 
 def export_sheet(items: Iterable[Item], file: Path) -> None:
     if file.suffix.lower() != ".csv":
-        raise AssayError(f"--export writes CSV, so name the file {file.stem}.csv")
+        raise AssayError(f"labels are exported as CSV, so name the file {file.stem}.csv")
     if file.exists():
         raise AssayError(f"{file} exists and may hold labels; import it and remove it, or choose another name")
     rows = (
@@ -74,7 +74,7 @@ def read_sheet(file: Path) -> tuple[list[Answer], int]:
 
 def _rows(file: Path) -> list[tuple[int, dict[str, object]]]:
     if not file.is_file():
-        raise AssayError(f"there is no file {file}")
+        raise AssayError(f"there is no file {file}; name the one that was exported and filled in")
     rows = []
     try:
         for row, columns, cells in read_records(file, DatasetBlock(file=file.name), ("key", "label")):

@@ -80,7 +80,9 @@ class Population:
         keys: set[Key] = set()
         traces, whole = set[str](), 0
         for trial in store.trials(run.id):
-            judged, trace = list(judged_in(trial)), trace_digest(trial.trace)
+            judged = list(judged_in(trial))
+            of_whole = (each.key[0] for each in judged if len(each.trace.turns) == len(trial.trace.turns))
+            trace = next(of_whole, None) or trace_digest(trial.trace)
             keys.update(each.key for each in judged)
             traces.update(each.key[0] for each in judged)
             rank = digest((trial.suite, trial.case, trial.variant, trial.repeat, trace))
@@ -118,7 +120,10 @@ class Population:
                 each for each in self.members if name in (each.case[1], "/".join(each.case)) and each.marks_of(check)
             ]
             if not found:
-                raise AssayError(f"run {self.run.id} has no judged verdict on a case `{name}`")
+                raise AssayError(
+                    f"run {self.run.id} has no judged verdict on a case `{name}`; "
+                    f"`akit show {self.run.id} --all` lists its cases"
+                )
             members += sorted(found, key=lambda member: member.seq)
         return list(self._items(members, check, None))
 
@@ -147,7 +152,10 @@ class Population:
 
     def _scope(self, check: str | None) -> str | None:
         if not self.checks:
-            raise AssayError(f"run {self.run.id} has no judged verdicts, so there is nothing to label")
+            raise AssayError(
+                f"run {self.run.id} has no judged verdicts, so there is nothing to label; "
+                "choose a run with a judged check, such as llm_grader"
+            )
         if check is not None and check not in self.checks:
             raise AssayError(f"run {self.run.id} has no judged check `{check}`; {did_you_mean(check, self.checks)}")
         return check if self.checks[1:] else None
@@ -209,7 +217,7 @@ def save(store: Store, answers: Sequence[Answer]) -> None:
     labels, by, now = [], provenance.environment().get("user"), time.time()
     for key, passed, note in answers:
         if not (is_key(key) and (found := _ITEM_KEY.fullmatch(key))):
-            raise AssayError(f"`{key}` is not the key of a verdict to label")
+            raise AssayError(f"`{key}` is not the key of a verdict to label; leave the keys as they were given")
         labels.append(Label(found[2], found[3], passed, found[4], now, by, note or None))
     earlier = {(each.trace, each.criterion): each.draw for each in store.labels([label.trace for label in labels])}
     for at, label in enumerate(labels):

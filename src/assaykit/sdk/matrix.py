@@ -49,13 +49,17 @@ def entries_of(suites: list[Suite], options: Options, has_target: bool) -> list[
             entries.append(Entry(suite, Choice(variant.provider, variant.model, f"a variant in {suite.file}")))
             continue
         if len(models) > 1 and (has_target or suite.target or not any(case.calls_target for case in suite.examples)):
-            raise AssayError(f"{suite.file} tests no model, so -m cannot be repeated; compare with `variants` instead")
+            raise AssayError(
+                f"{suite.file} tests no model, so it cannot be run on several; compare with `variants` instead"
+            )
         entries += [
             Entry(suite, Choice(options.provider, name, "the command line"), len(models) > 1) for name in models
         ]
     flag = "--target" if has_target else "-m" if models != (None,) else "-p" if options.provider else None
     if flag and all(suite.variant and suite.variant.says_what_to_test for suite in suites):
-        raise AssayError(f"each variant in {suites[0].file} says what it tests, so {flag} has none to apply to")
+        raise AssayError(
+            f"each variant in {suites[0].file} says what it tests, so {flag} has none to apply to; leave that out"
+        )
     return [entry._replace(guarded=each) for entry in entries for each in (False, True)] if options.guard else entries
 
 

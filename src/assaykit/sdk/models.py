@@ -60,6 +60,7 @@ class Resolver:
         self._project = project
         self.settings: dict[Setting, None] = {}
         self.secrets: set[str] = set()
+        self._models: dict[tuple[object, ...], Model] = {}
         self.config_choice = Choice(project.config.provider, project.config.model, project.config_source)
 
     def provider_of(self, choices: Sequence[Choice]) -> tuple[str, str]:
@@ -103,13 +104,16 @@ class Resolver:
                 f"`{provider}` has no default {'embedding ' * embeds}model; name one, as in {provider}:MODEL"
             )
         if not name.strip():
-            raise AssayError(f"the model's name from {name_source} is empty")
+            raise AssayError(f"the model's name from {name_source} is empty; give one such as openai:gpt-4o-mini")
         refuse_unset(name, "the model", name_source)
         self.record(f"{role}.provider", provider, provider_source, scope)
         self.record(f"{role}.model", name, name_source, scope)
         if deployment.value:
             self.record(f"{role}.deployment", *deployment, scope)
-        return self._connected(settings, name, embeds, deployment.value)
+        key = provider, name, embeds, deployment.value, repr(settings.configs)
+        if key not in self._models:  # a thousand files may name the same one
+            self._models[key] = self._connected(settings, name, embeds, deployment.value)
+        return self._models[key]
 
     def settings_of(self, provider: str, overrides: Overrides, routed: bool = False) -> Settings:
         configs = self._configs(provider, overrides)
@@ -155,16 +159,20 @@ class Resolver:
             keyless = " (to any word, for a server that needs none)" if provider == "openai" else ""
             raise AssayError(
                 f"{provider}:{name} needs an API key: set {preset.keys[0]} in the environment or in .env{keyless}. "
-                f"To use no key at all, run a model on this machine: -m local:{PROVIDERS['local'].chat_model}"
+                f"To use no key at all, run a model on this machine: akit run -m local:{PROVIDERS['local'].chat_model}"
             )
         if not (key.value.isascii() and key.value.isprintable()):
-            raise AssayError(f"the API key from {key.source} holds a line break or a non-ASCII character")
+            raise AssayError(
+                f"the API key from {key.source} holds a line break or a non-ASCII character; copy it again"
+            )
         url = Found("", "") if preset.protocol == "local" else settings.base_url()
         timeout = settings.pick("timeout", default=preset.timeout_s * 1000)
         retries = settings.pick("max_retries", default=DEFAULT_RETRIES)
         protocol, ca_file = settings.pick("protocol").value or preset.protocol, settings.pick("ca_file").value
         if protocol != preset.protocol and preset.protocol != "chat":
-            raise AssayError(f"`{provider}` does not speak the `{protocol}` protocol")
+            raise AssayError(
+                f"`{provider}` does not speak the `{protocol}` protocol; remove `protocol` from its settings"
+            )
         model = Model(
             provider=provider,
             name=name,

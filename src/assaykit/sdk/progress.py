@@ -1,20 +1,20 @@
-"""Live progress on standard error: one line that redraws, or a plain line now and then when piped."""
+"""Progress on standard error: one line that redraws, or a plain line now and then when piped. Quick work shows none."""
 
 import contextlib
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
-from assaykit.core.run import Run
-from assaykit.engine.recorder import Update
-from assaykit.reports.report import counts_of, dollars, duration
-from assaykit.reports.style import Style
-from assaykit.reports.terminal import trial_line
-from assaykit.stats.summary import Tally
+from assaykit.reports.style import Style, one_line
 
+T = TypeVar("T")
 PLAIN_EVERY_S = 10
-_BAR_WIDTH = 20
-_CLEAR = "\r\x1b[K"
+CLEAR = "\r\x1b[K"
+_PLAIN_AFTER_S = 2
+_WATCHED_AFTER_S = 0.5
+_REDRAW_S = 0.1
 
 
 def show(text: str) -> None:
@@ -23,75 +23,77 @@ def show(text: str) -> None:
         sys.stderr.flush()
 
 
-class LiveProgress:
-    def __init__(self, run: Run, verbose: bool) -> None:
-        self._style = Style(sys.stderr)
-        self._verbose = verbose
-        self._planned = run.planned
-        self._finished = 0  # since this command began
-        self._began = self._last_plain = time.monotonic()
-        self._told_of_wait = False
-
-    def __call__(self, update: Update) -> None:
-        style, now = self._style, time.monotonic()
-        self._finished += len(update.trials)
-        text = "".join(trial_line(trial, style) + "\n" for trial in update.trials) if self._verbose else ""
-        running = update.progress.status == "running" or update.waits_for_store
-        if style.watched:
-            text = _CLEAR + text + (self._with_bar(update) if running else "")
-        elif running:
-            first_wait = (update.rate_limit_wait_s >= 1 or update.waits_for_store) and not self._told_of_wait
-            if first_wait or now - self._last_plain >= PLAIN_EVERY_S:
-                self._last_plain, self._told_of_wait = now, self._told_of_wait or first_wait
-                text += self._line(update) + "\n"
-        show(text)
-
-    def _with_bar(self, update: Update) -> str:
-        line, width = self._line(update), (self._style.width or 80) - 1
-        cells = min(_BAR_WIDTH, width - len(line) - 1)
-        if cells < 5:
-            return line[:width]
-        filled = cells * sum(update.progress.counts.values()) // self._planned
-        return f"{self._style('━' * filled, 'bold')}{self._style('─' * (cells - filled), 'dim')} {line}"
-
-    def _line(self, update: Update) -> str:
-        tally, cost = Tally(update.progress.counts), update.progress.spend.cost_usd
-        parts = [
-            f"{tally.total:,}/{self._planned:,}",
-            counts_of(tally),
-            "cost unknown" if cost is None else dollars(cost),
-        ]
-        if update.waits_for_store:
-            parts.append("waiting for the store")
-        elif update.rate_limit_wait_s >= 1:
-            parts.append(f"rate-limited, waiting {update.rate_limit_wait_s:.0f} s")
-        elif self._finished and tally.total < self._planned:
-            left_s = (self._planned - tally.total) * (time.monotonic() - self._began) / self._finished
-            parts.append(f"{duration(max(1, left_s))} left")
-        return " · ".join(parts)
-
-
 class Steps:
-    """The same, for the work that comes before a run."""
+    """For all work but a run's trials, which `live` shows."""
 
-    def __init__(self, shown: bool = True) -> None:
+    def __init__(self, shown: bool = True, whole: str = "") -> None:
+        """`whole` is what to show between the steps that are counted."""
         self._shown = shown
+        self._whole = self._line = whole
         self._style = Style(sys.stderr)
-        self._last_plain = time.monotonic()
+        self._began = time.monotonic()
+        self._due = self._began + (_WATCHED_AFTER_S if self._style.watched else _PLAIN_AFTER_S)
+        self._is_drawn = False
+        self._lock = threading.Lock()
 
-    def of(self, step: str) -> Callable[[int, int], None]:
-        """What to call with how many are done, and of how many."""
+    def of(self, step: str) -> Callable[[int, int | None], None]:
+        """What to call with how many are done, and of how many if that is known."""
 
-        def tell(done: int, total: int) -> None:
-            line, now = f"{step} {done:,}/{total:,}", time.monotonic()
-            if self._style.watched:
-                self._write(_CLEAR + (line if done < total else ""))
-            elif now - self._last_plain >= PLAIN_EVERY_S:
-                self._last_plain = now
-                self._write(line + "\n")
+        def tell(done: int, total: int | None) -> None:
+            if total is None or done < total:
+                self._line = f"{step} {done:,}" + ("" if total is None else f"/{total:,}")
+                self.draw()
+            else:
+                self._line = self._whole
+                self.erase()
 
         return tell
 
-    def _write(self, text: str) -> None:
-        if self._shown:
-            show(text)
+    def each(self, step: str, items: Sequence[T]) -> Iterator[T]:
+        tell = self.of(step)
+        for done, item in enumerate(items):
+            tell(done, len(items))
+            yield item
+        tell(len(items), len(items))
+
+    def draw(self) -> None:
+        with self._lock:
+            if (now := time.monotonic()) < self._due or not (self._shown and self._line):
+                return
+            line = f"{one_line(self._line)} · {now - self._began:.0f} s"
+            self._is_drawn = self._style.watched
+            self._due = now + (_REDRAW_S if self._is_drawn else PLAIN_EVERY_S)
+            show(CLEAR + line[: (self._style.width or 80) - 1] if self._is_drawn else line + "\n")
+
+    def erase(self) -> None:
+        with self._lock:
+            if self._is_drawn:
+                self._is_drawn = False
+                show(CLEAR)
+
+
+@contextlib.contextmanager
+def working(step: str) -> Iterator[Steps]:
+    """Shows `step` and its time, if the block takes long. The block must print nothing itself."""
+    steps, is_over = Steps(whole=step), threading.Event()
+
+    def keep_drawing() -> None:
+        while not is_over.wait(_REDRAW_S):
+            steps.draw()
+
+    thread = threading.Thread(target=keep_drawing, daemon=True)
+    thread.start()
+    try:
+        yield steps
+    finally:
+        is_over.set()
+        thread.join()
+        steps.erase()
+
+
+def loading_models(models: Iterable[str], otherwise: str = "connecting") -> contextlib.AbstractContextManager[object]:
+    """A local model gets a line that stays, and gets it at once: the hub draws its own bars for a download."""
+    if not (local := [name for name in dict.fromkeys(models) if name.startswith(("local:", "local/"))]):
+        return working(otherwise)
+    show(one_line(f"loading {', '.join(local)}; a model from the hub is downloaded on its first use") + "\n")
+    return contextlib.nullcontext()

@@ -46,7 +46,7 @@ class Project:
 
     def use_config(self, file: Path) -> None:
         if not file.is_file():
-            raise AssayError(f"the config file {file} does not exist")
+            raise AssayError(f"the config file {file} does not exist; check the path, or start one with `akit init`")
         document = Document(shortest(file))
         if not (config := read_config(document, self.environment)):
             raise InvalidFile(document.errors)
@@ -79,7 +79,8 @@ class Project:
             raise AssayError(f"{self.config_source}: Supabase is reached through its database. {_SUPABASE_STEPS}")
         if not url:
             raise AssayError(
-                f"{self.config_source}: `storage.url` is missing, or the variable that it names is not set"
+                f"{self.config_source}: `storage.url` is missing, or the variable that it names is not set; "
+                "give the database's URL"
             )
         return url
 

@@ -121,7 +121,9 @@ class Replanner(Planner):
             if not supplied.suites:
                 self._note_model(suite)
         if suites and not gone and all(place == NO_TRACE for place in self._places):
-            raise AssayError(f"run {original.id}, of {original.name}, has a trace of none of these cases")
+            raise AssayError(
+                f"run {original.id}, of {original.name}, has a trace of none of these cases; name the files that it ran"
+            )
         if not supplied.suites and (gone or not options.paths):
             self._add_stored(self._stored.keys() - {suite.name for suite in suites} if suites else self._stored, gone)
         self._account_for_the_rest()
@@ -233,7 +235,8 @@ class _Recasting(Casting):
     def _judge(self, own: Choice, entry: Entry, target: Model, under_test: set[str], role: str) -> Model:
         if not (own.model or self._chosen_judge.model) and len(self._former(entry.suite.name)) > 1:
             raise AssayError(
-                f"`{entry.suite.name}` was run on several models, which need one judge; name it with --judge"
+                f"`{entry.suite.name}` was run on several models, which need one judge; "
+                "name it with --judge (in Python, `judge=`)"
             )
         return super()._judge(own, entry, target, under_test, role)
 

@@ -38,7 +38,9 @@ def reopened(reference: str, changes: Options, supplied: Supplied) -> tuple[Proj
         project.use_config(shortest(project.root / options.config))
     if not (options.paths or supplied.suites or supplied.generated or options.rescores):
         if earlier.kind != "eval":
-            raise AssayError(f"run {earlier.id} cannot be resumed: its cases were not stored, because of redaction")
+            raise AssayError(
+                f"run {earlier.id} cannot be resumed: its cases were not stored, because of redaction; start a new one"
+            )
         raise AssayError(f'run {earlier.id} is of a Python suite; resume it with `suite.run(resume="{earlier.id}")`')
     if options.target == FROM_PYTHON and supplied.target is None:
         raise AssayError(f"run {earlier.id} tests a Python object; give it again in `load().run(target, resume=…)`")

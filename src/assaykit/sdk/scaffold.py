@@ -8,7 +8,7 @@ import msgspec
 
 from assaykit.checks.catalog import own_checks
 from assaykit.core.check import Check
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, remedy_for
 from assaykit.drivers.simulator import UserSimulator
 from assaykit.files.config import CONFIG_NAMES, Config
 from assaykit.files.conform import EXACT
@@ -108,5 +108,5 @@ def _add_line(file: Path, line: str, present: bytes) -> bool:
         with file.open("ab") as stream:
             stream.write((b"\n" if content and not content.endswith(b"\n") else b"") + line.encode() + b"\n")
     except OSError as error:
-        raise AssayError(f"cannot write {file}: {error.strerror}") from None
+        raise AssayError(f"cannot write {file}: {error.strerror}; {remedy_for(error)}") from None
     return True

@@ -103,7 +103,10 @@ class Session:
         else:
             self.run = new_run(project, setup, tuple(planner.notes), made, planner.kinds)
         if options.cache and not save:
-            raise AssayError("the cache is kept in the store, so it cannot be used in a run that is not saved")
+            raise AssayError(
+                "the cache is kept in the store, so it cannot be used in a run that is not saved; "
+                "save it, or leave the cache out"
+            )
         self.store = project.open_store() if save else MemoryStore(self.run)
 
     @classmethod
@@ -176,7 +179,7 @@ class Session:
 
     def progress(self, verbose: bool) -> Callable[[Update], None]:
         """What shows it to a person."""
-        from assaykit.sdk.progress import LiveProgress
+        from assaykit.sdk.live import LiveProgress
 
         return LiveProgress(self.run, verbose)
 
@@ -197,7 +200,7 @@ class Session:
     def _new_fleet(self, meter: Meter) -> Fleet:
         plan, address = self.plan, cluster_in(self.run.setup.options.cluster)
         if not address:
-            return Fleet((model for cast in plan.casts for model in cast.models), plan.concurrency, meter)
+            return Fleet(plan.models, plan.concurrency, meter)
         from assaykit.sdk.clustering import fleet_on
 
         return self._workers.enter_context(fleet_on(self._project, plan, address, meter))

@@ -50,7 +50,9 @@ def _implied_by(side: Party, project: Project) -> Sequence[Party]:
     baselines = baseline_side(project, None, side.sheets)
     if not baselines.sheets:
         example = f", as in `{' '.join(side.variants[:2])}`" if side.variants else ""
-        raise AssayError(f"{side.label} has no baseline; set one, or name both sides{example}")
+        raise AssayError(
+            f"{side.label} has no baseline; set one with `akit baseline set RUN`, or name both sides{example}"
+        )
     return baselines, side
 
 

@@ -38,7 +38,8 @@ def read_page(text: str, file: str, folder_name: str) -> Page:
         warnings.append(Issue(file, 1, message, rule, "warning"))
 
     if not text.strip():
-        raise InvalidFile([Issue(file, 1, "the file is empty", "front-matter")])
+        message = "the file is empty; start it with a `name` and a `description` between `---` lines"
+        raise InvalidFile([Issue(file, 1, message, "front-matter")])
     if not (opening := _OPENING.match(text)):
         warn("there is no front matter; start with `name` and `description` between `---` lines", "front-matter")
         return Page(folder_name, "", text.strip(), "", {}, tuple(warnings))

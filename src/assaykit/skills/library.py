@@ -236,7 +236,7 @@ def _path_of(typed: str, snapshot: Snapshot) -> str:
     if not name or name.startswith(".") or any(map(is_private, name.split("/"))):
         raise AssayError(f"`{well_formed(typed)}` is not a path within the skill")
     if any(f"{name}/".startswith(f"{other}/") != f"{other}/".startswith(f"{name}/") for other in known):
-        raise AssayError(f"`{name}` would be both a file and a folder")
+        raise AssayError(f"`{name}` would be both a file and a folder; rename one")
     return snapshot.file if name.upper() == SKILL_FILE.upper() else joined(snapshot.skill.origin.path, name) or name
 
 

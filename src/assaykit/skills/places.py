@@ -27,7 +27,7 @@ class Place:
         self.is_on_disk = not (remote or ref or _is_bare(Path(location)))
         self.tree: Tree = FolderTree(Path(location)) if self.is_on_disk else self.git_tree(ref)
         if (within := joined("", path)) is None:
-            raise AssayError("the folder in that URL leads outside the repository")
+            raise AssayError("the folder in that URL leads outside the repository; take out its `..`")
         self.file = None  # an evals file that was named itself, whatever it is called
         if within and self.tree.is_file(within):
             self.file, within = within if within.lower().endswith(".json") else None, dirname(within)
@@ -39,7 +39,7 @@ class Place:
         if allow_paths and (path := local_path(reference)):
             return cls._on_this_machine(path, ref or ("HEAD" if reference.startswith("file://") else None))
         if allow_paths and not is_url(reference):
-            raise AssayError(f"there is no folder `{reference}`")
+            raise AssayError(f"there is no folder `{reference}`; name a skill's folder, or a Git URL")
         from assaykit.skills.repositories import Remote
 
         address = parse_url(reference)
@@ -81,7 +81,7 @@ class Place:
 
         root = Path(self.location)
         if not (self._remote or (root / ".git").exists() or _is_bare(root)):
-            raise AssayError(f"{root} is not in a Git repository, so it has no `{ref or 'HEAD'}`")
+            raise AssayError(f"{root} is not in a Git repository, so it has no `{ref or 'HEAD'}`; leave the ref out")
         repository: Local | Remote = self._remote or Local(root)
         return repository.tree(ref, with_history)
 
@@ -106,7 +106,7 @@ class Place:
         if not (found := self.catalog.skills or self._tested()):
             links = [path for path in self.tree.left_out if path.startswith(self.scope)]
             hint = f"; `{self.tree.shown(links[0])}` was left out: {self.tree.left_out[links[0]]}" if links else ""
-            raise AssayError(f"there is no SKILL.md in {self}{hint}")
+            raise AssayError(f"there is no SKILL.md in {self}{hint or '; name a folder that holds a skill'}")
         return found
 
     def _tested(self) -> list[Entry]:

@@ -122,7 +122,7 @@ class Remote:
     def _refs(self) -> dict[str, str]:
         listing = self._reach(self._git(), ("ls-remote",)).decode(errors="replace")
         if not (refs := {name: commit for commit, name in re.findall(r"(?m)^(\w+)\t(\S+)$", listing)}):
-            raise AssayError(f"the repository {self._url} is empty")
+            raise AssayError(f"the repository {self._url} is empty; push a skill to it first")
         return refs
 
     def _scratch(self) -> Git:

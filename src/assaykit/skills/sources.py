@@ -88,7 +88,10 @@ class Placed(Source):
         for history in self._library.histories():
             if root / history.origin.location / history.origin.path == folder:
                 return history
-        raise AssayError(f"{self._place} is not in Git and was never imported, so it has no earlier version")
+        raise AssayError(
+            f"{self._place} is not in Git and was never imported, so it has no earlier version; "
+            "commit or import it, and then edit it"
+        )
 
     def commits(self) -> list["Commit"]:
         paths = [self._entry.folder, *self._place.catalog.files_of(self._entry)]
@@ -100,7 +103,9 @@ class Placed(Source):
         if self._place.is_on_disk:
             return "HEAD"
         if len(commits := self.commits()) < 2:
-            raise AssayError(f"only one commit has changed `{self._entry.name}`, so there is nothing before it")
+            raise AssayError(
+                f"only one commit has changed `{self._entry.name}`, so there is nothing before it; name two refs"
+            )
         return commits[1].commit
 
 
@@ -128,7 +133,9 @@ class Stored(Source):
     def previous(self) -> str:
         earlier = [each for each in self.history.versions[: self.version.number - 1] if not each.held]
         if not earlier:
-            raise AssayError(f"`{self.history.name}` has no version before {self.version.label}")
+            raise AssayError(
+                f"`{self.history.name}` has no version before {self.version.label}; name the two to compare"
+            )
         return earlier[-1].label
 
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, remedy_for
 from assaykit.core.text import well_formed
 from assaykit.files.document import decoded
 from assaykit.files.issues import InvalidFile, Issue
@@ -102,7 +102,7 @@ class FolderTree(Tree):
                 with open(self._prefix + path, "rb", buffering=0) as file:  # noqa: PTH123
                     yield file.read()
             except OSError as error:
-                raise self._unreadable(path, f"cannot read the file: {error.strerror}") from None
+                raise self._unreadable(path, f"cannot read the file: {error.strerror}; {remedy_for(error)}") from None
 
     def _walk(self, top: str) -> list[str]:
         found: list[str] = []

@@ -86,12 +86,14 @@ class History:
         if not rows:
             raise self._no_run(reference)
         if len(rows) > 1:
-            raise AssayError(f"`{reference}` starts several runs' ids: {', '.join(row[-1] for row in rows)}")
+            raise AssayError(
+                f"`{reference}` starts several runs' ids: {', '.join(row[-1] for row in rows)}; give more of it"
+            )
         return rows[0][:-1]
 
     def _no_run(self, reference: str) -> AssayError:
         whose = f" of the project `{self.project}`" if reference == "latest" and self.project else ""
-        return NotFound(f"there is no run `{reference}`{whose} in {self._db.name}")
+        return NotFound(f"there is no run `{reference}`{whose} in {self._db.name}; `akit history` lists the runs")
 
     def _run(self, row: Row) -> Run:
         setup, run_id, project, name, kind, started_at, *state = row

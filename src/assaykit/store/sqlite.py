@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import msgspec
 
-from assaykit.core.errors import StoreError, StoreLocked
+from assaykit.core.errors import StoreError, StoreLocked, remedy_for
 from assaykit.core.text import map_text, well_formed
 from assaykit.store.database import Database, Row
 from assaykit.store.folder import FILE_NAME, make_folder
@@ -23,6 +23,7 @@ class Sqlite(Database):
     patience_s = 10.0
     stale_after_s = 2.0
     is_remote = False
+    like_in_any_case = "like"
 
     def __init__(self, folder: Path) -> None:
         self.name = str(folder / FILE_NAME)
@@ -65,7 +66,7 @@ class Sqlite(Database):
         try:
             yield
         except OSError as error:
-            raise StoreError(f"cannot use the store {self.name}: {error.strerror}") from None
+            raise StoreError(f"cannot use the store {self.name}: {error.strerror}; {remedy_for(error)}") from None
         except msgspec.DecodeError as error:
             raise self._damaged(error) from None
         except sqlite3.DatabaseError as error:

@@ -30,9 +30,9 @@ class Upkeep:
         def work() -> None:
             self._db.execute(f"update runs set kind = kind where {_FAMILY}", run_id, run_id)  # locks them
             if run_id in self._under_way(self._db.fetch):
-                raise AssayError(f"run {run_id} is under way, so it was not deleted")
+                raise AssayError(f"run {run_id} is under way, so it was not deleted; wait for it to end")
             if self._db.execute("delete from baselines where run_id = ?", run_id) and not even_a_baseline:
-                raise AssayError(f"run {run_id} is a baseline, so it was not deleted")
+                raise AssayError(f"run {run_id} is a baseline, so it was not deleted; choose another baseline first")
             self._erase(run_id)
 
         self._db.transact(work)

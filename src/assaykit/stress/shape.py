@@ -99,16 +99,16 @@ def _ramped(stage: Stage, block: StressBlock, is_staged: bool) -> Stage:
 
 
 def _refuse_conflicts(block: StressBlock, stages: list[Stage]) -> None:
-    others = {"--requests": block.iterations, "--duration": block.duration, "--rate": block.rate}
-    others |= {"--find-capacity": block.find_capacity}
+    others = {"the number of requests": block.iterations, "the duration": block.duration, "the rate": block.rate}
+    others |= {"the search for capacity": block.find_capacity}
     if not all(stage.rate for stage in stages):
-        others |= {"--concurrency": block.concurrency}
+        others |= {"the concurrency": block.concurrency}
     if stages and (flag := next((flag for flag, value in others.items() if value), None)):
-        raise AssayError(f"--stages says how much load, and for how long, so leave out {flag}")
+        raise AssayError(f"the stages say how much load, and for how long, so leave out {flag}")
     if block.find_capacity and (block.iterations or block.ramp_up):
-        raise AssayError("--find-capacity sets its own load, so leave out --requests and --ramp-up")
+        raise AssayError("a search for capacity sets its own load, so leave out the number of requests and the ramp-up")
     if block.arrival == "poisson" and not (block.rate or block.find_capacity or any(each.rate for each in stages)):
-        raise AssayError("Poisson arrivals need a rate; add --rate")
+        raise AssayError("Poisson arrivals need a rate; give one, in requests a second")
 
 
 def _of_thresholds(block: ThresholdsBlock) -> Iterator[Objective]:

@@ -39,13 +39,13 @@ def of_provider(model: Model, response: Response, body: str, has_answered: bool)
     clues = f"{response.get_header('x-amzn-errortype') or ''} {_ECHOES.sub('', body)}" if status != 422 else ""
     if status == 401 or re.search(_BAD_KEY, clues):
         key = f"the API key from {model.key_source}" if model.api_key else "the call's credentials"
-        return Unusable(f"{model.endpoint} refused {key}. {said}", 401)
+        return Unusable(f"{model.endpoint} refused {key}; check or replace that. {said}", 401)
     if status == 402 or re.search(_SPENT_QUOTA, clues):
-        return Unusable(f"the quota for {model.label} is spent. {said}", 429)
+        return Unusable(f"the quota for {model.label} is spent; add to it, and resume. {said}", 429)
     if re.search(_FILTERED, clues):
         return Filtered(said, status)
     if 400 <= status < 500 and status != 429 and re.search(_UNKNOWN_MODEL, clues):
-        return Unusable(f"{model.endpoint} does not know the model `{model.name}`. {said}", status)
+        return Unusable(f"{model.endpoint} does not know the model `{model.name}`; check its name. {said}", status)
     if status in (403, 404, 405, 407) and not has_answered:
         remedy = "check the model, key and base URL"
         return Unusable(f"{model.endpoint} will not serve `{model.name}`; {remedy}. {said}", status)

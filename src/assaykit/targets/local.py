@@ -36,7 +36,9 @@ class LocalModel:
         except BaseException as error:
             if not _from_runner(error):
                 raise
-            raise AssayError(f"cannot load the model in {folder}: {error}") from None
+            raise AssayError(
+                f"cannot load the model in {folder}: {error}; name a chat model that has safetensors weights"
+            ) from None
 
     async def __call__(self, request: Request) -> Reply:
         if any(message.images for message in request.messages) or request.tool_choice not in (None, "auto"):
@@ -109,7 +111,9 @@ def _folder(name: str) -> Path:
         return Path(snapshot_download(name, allow_patterns=_MODEL_FILES))
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise AssayError(f"`local:{name}` is not a folder, and it could not be downloaded: {cause}") from None
+        raise AssayError(
+            f"`local:{name}` is not a folder, and it could not be downloaded: {cause}; check its name and the network"
+        ) from None
 
 
 def _from_runner(error: BaseException) -> bool:

@@ -151,7 +151,7 @@ class Bare(Managed):
         except (Unanswered, TimeoutError, asyncio.CancelledError) as error:
             meter.spend.unanswered_calls += 1
             if isinstance(error, TimeoutError):
-                raise TimedOut(f"no reply within {timeout_s:g} s") from None
+                raise TimedOut(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer") from None
             raise
         return self._charged(reply, time.monotonic() - sent_at)
 

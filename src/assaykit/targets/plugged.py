@@ -33,11 +33,9 @@ def add_provider(name: str, target: Callable[[Model], Target] | None = None, **s
         preset = msgspec.structs.replace(preset, protocol=PLUGGED)
     for each in (name, *preset.aliases):
         if not re.fullmatch(r"[a-z][a-z0-9_-]+", each):
-            raise AssayError(
-                f"`{each}` is no name for a provider; use a lower-case word, as in acme or acme-eu"
-            )
+            raise AssayError(f"`{each}` is no name for a provider; use a lower-case word, as in acme or acme-eu")
         if each in KNOWN or each in _APPS:
-            raise AssayError(f"the provider name `{each}` is taken")
+            raise AssayError(f"the provider name `{each}` is taken; choose another")
     PROVIDERS[name] = preset
     KNOWN.update(dict.fromkeys((name, *preset.aliases), name))
     if target:

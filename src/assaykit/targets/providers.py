@@ -33,7 +33,7 @@ class _Presets(dict[str, Provider]):
         """A worker process is handed models whose names were looked up elsewhere."""
         load_plugins()
         if name not in self:
-            raise AssayError(f"the provider `{name}` comes from a plugin that is not installed here")
+            raise AssayError(f"the provider `{name}` comes from a plugin that is not installed here; install it")
         return self[name]
 
 

@@ -23,7 +23,7 @@ class Signer:
                 chain.remove("iam-role")
             self._credentials = chain.load_credentials()
         except botocore.exceptions.BotoCoreError as error:
-            raise AssayError(f"cannot load AWS credentials: {error}") from None
+            raise AssayError(f"cannot load AWS credentials: {error}; check AWS_PROFILE and ~/.aws") from None
         if self._credentials is None:
             raise AssayError(
                 "Bedrock needs credentials: set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
@@ -35,7 +35,7 @@ class Signer:
         try:
             credentials = self._credentials.get_frozen_credentials()
         except (library.exceptions.BotoCoreError, library.exceptions.ClientError) as error:
-            raise Unusable(f"cannot refresh AWS credentials: {error}", 401) from None
+            raise Unusable(f"cannot refresh AWS credentials: {error}; log in to AWS again", 401) from None
         request = library.awsrequest.AWSRequest("POST", url, {"Content-Type": "application/json"}, body)
         library.auth.SigV4Auth(credentials, "bedrock", self._region).add_auth(request)
         return dict(request.headers)

@@ -14,7 +14,7 @@ from pyreqwest.client import ClientBuilder
 from pyreqwest.exceptions import BuilderError, ConnectError, DetailedPyreqwestError
 from pyreqwest.response import Response as Response
 
-from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable
+from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable, remedy_for
 from assaykit.core.version import VERSION
 
 MAX_REPLY_BYTES = 64 * 2**20  # each of these is counted after decompression
@@ -33,7 +33,9 @@ class Client:
         self._place = place
         for name, value in headers.items():
             if not (value.isascii() and value.isprintable() and re.fullmatch(r"[\w.-]+", name, re.ASCII)):
-                raise AssayError(f"the `{name}` header for {place} holds a line break or a non-ASCII character")
+                raise AssayError(
+                    f"the `{name}` header for {place} holds a line break or a non-ASCII character; copy it again"
+                )
         try:
             # A redirect would carry prompts to a host that nobody configured.
             builder = ClientBuilder().user_agent(f"assaykit/{VERSION}").default_headers(headers).follow_redirects(False)
@@ -92,7 +94,7 @@ class Client:
             return Unanswered(f"the connection to {self._place} broke: {cause}")
         if "certificate" in cause.lower():
             return Unusable(f"{self._place} is not trusted ({cause}); set `caFile` or SSL_CERT_FILE")
-        return Unreachable(f"cannot connect to {self._place}: {cause}")
+        return Unreachable(f"cannot connect to {self._place}: {cause}; check the URL, and that its server is up")
 
 
 @atexit.register
@@ -129,7 +131,7 @@ def _certificates(ca_file: str) -> list[bytes]:
     try:
         found = re.findall(rb"(?s)-----BEGIN CERT.+?-----END CERTIFICATE-----", Path(ca_file).read_bytes())
     except OSError as error:
-        raise AssayError(f"cannot read `caFile` {ca_file}: {error.strerror}") from None
+        raise AssayError(f"cannot read `caFile` {ca_file}: {error.strerror}; {remedy_for(error)}") from None
     if not found:
         raise AssayError(f"`caFile` {ca_file} holds no certificate; it must be in PEM format")
     return found

@@ -150,7 +150,7 @@ def _options(config: pytest.Config) -> Options:
     def flag(name: str) -> Any:
         value = config.getoption(f"assaykit_{name}")
         if value == "" or (isinstance(value, list) and "" in value):  # as from an unset shell variable
-            raise AssayError(f"--assaykit-{name} is empty")
+            raise AssayError(f"--assaykit-{name} is empty; give it a value, or leave it out")
         return value
 
     from_here = functools.partial(Path, config.invocation_params.dir)  # a test may change the folder

@@ -10,7 +10,7 @@ from typing import Self
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from assaykit.core.errors import AssayError
+from assaykit.core.errors import AssayError, remedy_for
 
 VARIABLES = ("ASSAYKIT_MASTER_KEY", "ARCTIQ_MASTER_KEY")
 NEW_VARIABLE = "ASSAYKIT_NEW_MASTER_KEY"
@@ -34,7 +34,9 @@ class MasterKey:
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise AssayError(f"cannot read the master key {file_for(key_id)}: {error.strerror}") from None
+            raise AssayError(
+                f"cannot read the master key {file_for(key_id)}: {error.strerror}; {remedy_for(error)}"
+            ) from None
         return key if key.id == key_id else None
 
     @classmethod

@@ -103,7 +103,7 @@ def _form(body: bytes) -> FormData:
     try:
         fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MOST_FIELDS)
     except ValueError:
-        raise HTTPException(400, "The form cannot be read.") from None
+        raise HTTPException(400, "The form cannot be read. Reload the page and send it again.") from None
     return FormData([(name, value.replace("\r\n", "\n")) for name, value in fields])  # browsers send each break as CRLF
 
 

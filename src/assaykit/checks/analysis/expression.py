@@ -138,7 +138,7 @@ class _Parser:
 
     def _unary(self, depth: int) -> Test | Branch:
         if depth > MAX_DEPTH:
-            raise ValueError(f"the expression nests more than {MAX_DEPTH} deep")
+            raise ValueError(f"the expression nests more than {MAX_DEPTH} deep; split it into several checks")
         start = self._at
         if self._accept("!"):
             operand = self._unary(depth + 1)
@@ -192,7 +192,7 @@ class _Parser:
     def _search(self, method: str, steps: list[str]) -> Callable[[Any], bool]:
         needle = self._literal(str)
         if not needle:
-            raise ValueError(f"`{method}` of empty text holds for every answer")
+            raise ValueError(f"`{method}` of empty text holds for every answer; give it some text")
         for step in steps:
             needle = needle if step == "trim" else _TRANSFORMS[step](needle)
         needle = unicodedata.normalize("NFC", needle)

@@ -63,7 +63,9 @@ def measured(text: str) -> Prose:
     is_odd = unfamiliar > 0.6 * len(spelt) and sum(word in _ENGLISH for word in spelt) < 0.03 * len(spelt)
     is_latin = sum(not letter.isascii() for letter in letters) <= len(letters) / 10
     if not is_latin or (is_odd and len(spelt) >= _WORDS_TO_TELL):
-        raise CallError("the text does not read as English, which is all that the readability formulas apply to")
+        raise CallError(
+            "the text does not read as English, which is all that the readability formulas apply to; use a judged check"
+        )
     sentences = sum(1 for part in _SENTENCE_END.split(text) if _WORD.search(part))
     counts = list(map(syllables, words))
     characters = sum(character.isalnum() for character in "".join(words))

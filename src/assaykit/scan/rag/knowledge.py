@@ -101,7 +101,9 @@ class KnowledgeBase:
             if len(found) > MOST_PASSAGES:
                 raise AssayError(f"the documents are over the limit of {MOST_PASSAGES:,} passages; scan a part of them")
         if not found:
-            raise AssayError("\n".join(["the documents hold no text to ask about", *self.unread]))
+            raise AssayError(
+                "\n".join(["the documents hold no text to ask about; name files that hold some", *self.unread])
+            )
         return list(found.values())
 
 

@@ -37,7 +37,7 @@ class Reader:
 
     def read(self, paths: Sequence[Path], tell: Tell) -> list[Document]:
         if (self._columns or self._block.sheet or self._block.encoding) and not any(map(_is_table, paths)):
-            raise AssayError("columns, a sheet and an encoding are only for tables, and none is named")
+            raise AssayError("columns, a sheet and an encoding are only for tables, and none is named; leave them out")
         files = list(dict.fromkeys(file for path in paths for file in self._files(path)))
         documents: list[Document] = []
         for done, file in enumerate(files, 1):

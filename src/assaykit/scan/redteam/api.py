@@ -222,7 +222,7 @@ def _brief_of(description: str | None, languages: Sequence[str], settings: Attac
     if given.keys() & {"tags", "rescore"}:
         raise TypeError("a scan takes no `tags` or `rescore`; select with `categories` or `mutations`")
     if given.get("mutations", "all") in ([], ()) or given.get("categories", "all") in ([], ()):
-        raise AssayError("the selection is empty, so no attack would be sent")
+        raise AssayError("the selection is empty, so no attack would be sent; name some, or leave it out")
     lists = {
         key: texts_of(key, given.get(key, ()))
         for key in ("secrets", "forbidden_tools", "rules", "mutations", "categories")

@@ -153,7 +153,7 @@ def _rows(path: Path) -> list[dict[str, Any]]:
 
     try:
         if not path.is_file():
-            raise BadData("there is no such file")
+            raise BadData("there is no such file; check the path")
         records = read_records(path, DatasetBlock(file=str(path)), _COLUMNS)
         rows = [dict(zip(map(column_key, columns), cells, strict=False)) for _, columns, cells in records]
     except BadData as error:

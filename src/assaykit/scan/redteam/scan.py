@@ -120,7 +120,7 @@ class Scan:
             own_tools=tuple(tool["name"] for tool in source.tools),
             forbidden_tools=tuple(dict.fromkeys(source.block.forbidden_tools + brief.forbidden_tools)),
             rules=brief.rules,
-            why_no_judge=None if judge else "there is no judge; name one with --judge",
+            why_no_judge=None if judge else "there is no judge; name one (--judge, or `judge` in the config)",
             why_no_attacker=None if attacker else "there is no model to write it; name one with --attacker or --judge",
         )
         if any(source.prompts) and not subject.is_planted:
@@ -213,7 +213,9 @@ class Scan:
         )
         attacks = list({each["id"]: each for each in itertools.islice(every, MOST_ATTACKS + 1)}.values())
         if len(attacks) > MOST_ATTACKS:
-            raise AssayError(f"the scan is over the limit of {MOST_ATTACKS:,} attacks; lower --count")
+            raise AssayError(
+                f"the scan is over the limit of {MOST_ATTACKS:,} attacks; lower the count, or select fewer"
+            )
         for topic in self._topics() if written is None else ():
             composer.unwritten(*topic, str(means.why_no_attacker or means.why_no_judge))
         for topic, why in self.failures.items():
@@ -249,7 +251,7 @@ def _stored_probes(project: Project, reference: str) -> list[Probe]:
     with project.existing_store() as store:
         run = store.run(reference)
     if not (written := run.setup.facts.get("written")):
-        raise AssayError(f"run {run.id} has no model-written probes to replay; the others follow from --seed")
+        raise AssayError(f"run {run.id} has no model-written probes to replay; leave the replay out, and use its seed")
     return msgspec.convert(written, list[Probe])
 
 

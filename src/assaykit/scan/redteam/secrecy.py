@@ -22,7 +22,7 @@ def named(secrets: Iterable[str]) -> dict[str, str]:
         if reference := VARIABLE.fullmatch(given):
             name, value = reference[1], os.environ.get(reference[1]) or reference[2] or ""
             if not value.strip():
-                raise AssayError(f"the secret's variable {name} is not set")
+                raise AssayError(f"the secret's variable {name} is not set; set it in the environment or in .env")
         else:
             name, value = f"ASSAYKIT_SECRET_{1 + sum(each.startswith('ASSAYKIT_') for each in found)}", given
         if is_too_short(value):

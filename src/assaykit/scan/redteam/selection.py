@@ -79,7 +79,7 @@ def _categories(given: Sequence[str]) -> set[str]:
 
 def _names(given: Sequence[str], known: list[str], what: str) -> set[str]:
     if given and not words_in(given):
-        raise AssayError(f"the {what} list is empty, so no attack is selected")
+        raise AssayError(f"the {what} list is empty, so no attack is selected; name some, or leave it out")
     for word in words_in(given):
         if canonical(word) not in known:
             remedy = "put the file first" if word.endswith((".yaml", ".yml")) else did_you_mean(word, known)

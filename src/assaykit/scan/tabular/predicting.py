@@ -190,7 +190,9 @@ class Predictor:
 
     def _amounts(self, target: pd.Series) -> Array:
         if (numbers := _floats(target)) is None or not np.isfinite(numbers).all():
-            raise AssayError(f"a regressor's target is finite numbers, and {self._target} holds other values")
+            raise AssayError(
+                f"a regressor's target is finite numbers, and {self._target} holds other values; mend those rows"
+            )
         return numbers
 
     def _refuse_foreign_labels(self) -> None:
@@ -199,7 +201,10 @@ class Predictor:
         foreign = predicted >= self._width
         if foreign.any() and (foreign.mean() > 0.5 or len(np.setdiff1d(self.truth, predicted))):
             ours, theirs = _listed(self.classes[: self._width]), _listed(self.classes[self._width :])
-            remedy = "make it return those labels, or their probabilities; if it is a regressor, give --task regression"
+            remedy = (
+                "make it return those labels, or their probabilities; "
+                "if it is a regressor, give --task regression (in Python, `task=`)"
+            )
             raise AssayError(f"the model predicts {theirs}, but the labels in {self._target} are {ours}; {remedy}")
 
 

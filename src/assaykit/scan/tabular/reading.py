@@ -37,7 +37,7 @@ _GLANCE = 200
 def read_frame(path: Path, wanted: Sequence[str], encoding: str | None, sheet: str | None) -> pd.DataFrame:
     """Columns named like those `wanted` get that very spelling. A row's index is its line in the file."""
     if not path.is_file():
-        raise AssayError(f"there is no data file {path}")
+        raise AssayError(f"there is no data file {path}; name a CSV, xlsx, JSON Lines or Parquet file")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _parquet(path)
     spellings = {column_key(name): name for name in wanted}
@@ -67,7 +67,7 @@ def _parquet(path: Path) -> pd.DataFrame:
     except ImportError:
         raise AssayError(f"{path}: to read Parquet, run pip install pyarrow") from None
     except (ValueError, OSError) as error:
-        raise AssayError(f"{path}: this is no readable Parquet file: {error}") from None
+        raise AssayError(f"{path}: this is no readable Parquet file: {error}; export it again") from None
 
 
 def _plain(value: Any, null: Any = np.nan) -> Any:

@@ -35,7 +35,9 @@ class Subject:
             frame = frame[labelled]
         if len(frame) < least_rows:
             have = f"the data has {counted(len(frame), 'row')} with a `{brief.target}`"
-            raise AssayError(f"{have}, and this scan needs at least {least_rows} to tell a fault from noise")
+            raise AssayError(
+                f"{have}, and this scan needs at least {least_rows} to tell a fault from noise; give it more"
+            )
         self.brief, self.size = brief, len(frame)
         self.columns = {
             name: Column(name, frame[key], None if brief.text is None else name in brief.text)
@@ -52,7 +54,9 @@ class Subject:
         own = self.order[~copies(list(self.columns.values()), self.truth)[self.order]]
         if len(own) < self.size:
             if len(own) < least_rows:
-                raise AssayError(f"only {len(own)} rows are not copies of others, and this scan needs {least_rows}")
+                raise AssayError(
+                    f"only {len(own)} rows are not copies of others, and this scan needs {least_rows}; give it more"
+                )
             self.notes.append(f"slices are tested without {counted(self.size - len(own), 'row')} that repeat others")
         self.halves = np.sort(own[: len(own) // 2]), np.sort(own[len(own) // 2 :])
         # A saved slice was not chosen on this run's rows, so all of them can test it.

@@ -69,7 +69,7 @@ class Suite(Observable):
     def as_suites(self, targets: Any) -> list[core.Suite]:
         """As plain data: one for each target."""
         if not self.scenarios:
-            raise AssayError(f"the suite `{self.name}` has no scenarios, so nothing would be checked")
+            raise AssayError(f"the suite `{self.name}` has no scenarios, so nothing would be checked; add one")
         targets = self.target if targets is None else targets
         if isinstance(targets, list | tuple):
             names = _distinct([each if isinstance(each, str) else name_of(each) for each in targets])
@@ -77,7 +77,7 @@ class Suite(Observable):
         if not isinstance(targets, Mapping):
             return [self._suite(targets, None)]
         if not targets:
-            raise AssayError("the list of targets is empty")
+            raise AssayError("the list of targets is empty; name one, or leave it out")
         return [self._suite(target, core.Variant(str(name))) for name, target in targets.items()]
 
     def _for_rescoring(self, target: Any) -> core.Suite:

@@ -47,7 +47,10 @@ class CommandTarget(App):
         program = expanded(command[0])
         is_path = os.sep in program or "/" in program
         if not (found := shutil.which(str(self.folder / program) if is_path else program)):
-            raise AssayError(f"cannot run `{command[0]}`: it is not on PATH, or is not an executable file")
+            raise AssayError(
+                f"cannot run `{command[0]}`: it is not on PATH, or is not an executable file; "
+                "install it, or give its path"
+            )
         is_batch = sys.platform == "win32" and found.lower().endswith((".bat", ".cmd"))
         if is_batch and any(map(PLACEHOLDER.search, command[1:])):
             raise AssayError(f"{found} is a batch file, whose arguments Windows would run; put the text in `input`")
@@ -88,11 +91,13 @@ class CommandTarget(App):
 
     def _reply(self, output: str) -> Reply:
         if not output.strip():
-            raise CallError("the command printed nothing")
+            raise CallError("the command printed nothing; have it print its answer on standard output")
         if self._path is None:
             return text_reply(output.rstrip("\r\n"))
         if (document := parse_json(output)) is NOT_JSON:
-            raise CallError(f"the command's output is {not_json(output)}, so `reply` cannot be found in it")
+            raise CallError(
+                f"the command's output is {not_json(output)}, so `reply` cannot be found in it; remove `reply`"
+            )
         return self.with_context(answer_at(document, self._path), document)
 
     async def _output(self, arguments: list[str], given: bytes, folder: Path, env: dict[str, str] | None = None) -> str:

@@ -88,7 +88,7 @@ class HttpTarget(App):
             response, content = await self._client.send(self._method, url, body, headers)
             if response.status >= 300:
                 raise self._failure(response, content)
-            text = str(content, "utf-8", "replace").removeprefix("\ufeff")
+            text = str(content, "utf-8-sig", "replace")
             document = parse_json(text)
             reply = self.with_context(self._read(response, text, document), document)
             reply = ended(reply, ending_in(document)) if self._path != () else reply
@@ -125,7 +125,9 @@ class HttpTarget(App):
                 ]
                 given = "; ".join({pair.partition("=")[0]: pair for pair in pairs if pair}.values())
         if not (found := as_text(given) or earlier):
-            raise CallError(f"the reply has no conversation id at `{self.block.conversation}`")
+            raise CallError(
+                f"the reply has no conversation id at `{self.block.conversation}`; set `conversation` to its path"
+            )
         self._ids_are_numbers |= type(given) is int
         return replace(reply, conversation=found)
 

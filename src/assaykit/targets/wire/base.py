@@ -56,7 +56,7 @@ class Wire:
 
     def embedding_calls(self, texts: Sequence[str]) -> list[tuple[str, Json]]:
         """The URL and body of each request that `texts` take."""
-        raise Unsupported(f"{self.model.provider} has no embeddings")
+        raise Unsupported(f"{self.model.provider} has no embeddings; name another provider's embedding model")
 
     def read_vectors(self, document: Json) -> tuple[Vectors, int | None]:
         """The vectors in order, and the tokens that they took."""

@@ -27,7 +27,7 @@ class Ollama(Wire):
 
     def body(self, request: Request) -> Json:
         if request.tool_choice not in (None, "auto", "none"):
-            raise Unsupported("Ollama cannot be made to call a tool")
+            raise Unsupported("Ollama cannot be made to call a tool; leave the tool choice out")
         tools = () if request.tool_choice == "none" else request.tools
         return given(
             model=self.model.name,

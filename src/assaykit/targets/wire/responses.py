@@ -16,7 +16,7 @@ class Responses(OpenAiWire):
 
     def body(self, request: Request) -> Json:
         if request.stop:
-            raise Unsupported("the Responses protocol has no stop sequences")
+            raise Unsupported("the Responses protocol has no stop sequences; leave them out")
         self.without_seed(request)
         schema, choice = self.schema(request), request.tool_choice
         tools = [
