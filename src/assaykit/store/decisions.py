@@ -7,9 +7,10 @@ from msgspec.structs import astuple, replace
 
 from assaykit.core.comparison import Baseline, Comparison, Gate
 from assaykit.core.errors import AssayError
+from assaykit.core.json import as_json
 from assaykit.core.labels import Label
 from assaykit.core.run import Progress
-from assaykit.store.database import Database, as_json, chunks, slots
+from assaykit.store.database import Database, chunks, slots
 
 _REPLACE_BASELINE = "(project, suite) do update set " + ", ".join(
     f"{name} = excluded.{name}" for name in ("run_id", "set_at", "tag", "variant")
@@ -83,5 +84,5 @@ class Decisions:
     def _hold(self, run_id: str) -> str:
         """Keep others from changing or deleting a run until the transaction ends. Returns its progress."""
         if not self._db.execute("update runs set kind = kind where id = ?", run_id):
-            raise AssayError(f"there is no run `{run_id}` in {self._db.name}")
+            raise AssayError(f"there is no run `{run_id}` in {self._db.name}; `akit history` lists the runs")
         return str(self._db.fetch("select progress from runs where id = ?", run_id)[0][0])

@@ -16,11 +16,12 @@ from msgspec.json import Decoder, decode
 from assaykit.core.conversation import Reply
 from assaykit.core.errors import AssayError, StoreError, StoreLocked
 from assaykit.core.generated import Generated
+from assaykit.core.json import as_json
 from assaykit.core.results import CaseInfo, Mark, Outcome, Status, Trial, Verdict
 from assaykit.core.run import Progress, Run, Setup
 from assaykit.core.trace import Trace
 from assaykit.store.browsing import Browsing
-from assaykit.store.database import TRIALS_AT_ONCE, Database, Row, as_json, chunks, slots
+from assaykit.store.database import TRIALS_AT_ONCE, Database, Row, chunks, slots
 from assaykit.store.decisions import Decisions
 from assaykit.store.history import TALLY
 from assaykit.store.skills import Skills
@@ -132,7 +133,9 @@ class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
                 "where id = ? and (owner = ? or owner is null and progress = ?)"
             )
             if not self._db.execute(query, progress, None if is_last else owner, run_id, owner, progress):
-                raise StoreError(f"run {run_id} was taken over or deleted by another process")
+                raise StoreError(
+                    f"run {run_id} was taken over or deleted by another process; `akit history` shows how it stands"
+                )
             self._add(run_id, batches)
             if is_last:
                 self._db.execute(_ADD_UP, run_id)

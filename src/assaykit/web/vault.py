@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError, NotFound, StoreError
+from assaykit.core.json import as_json
 from assaykit.core.settings import ProviderConfig
-from assaykit.store.database import as_json
 from assaykit.store.store import Store
 from assaykit.web.errors import Conflict
 from assaykit.web.master_key import NEW_VARIABLE, VARIABLES, MasterKey, file_for
@@ -121,7 +121,7 @@ class Vault:
             if contents.key_id == new.id:
                 return contents
             if contents.key_id != old.id:
-                raise Conflict("the master key was changed by someone else just now")
+                raise Conflict("the master key was changed by someone else just now; try again")
             entries = contents.entries.items()
             return _Contents(new.id, {at: self._sealed(e.credential, self._opened(e, old), new) for at, e in entries})
 

@@ -15,7 +15,7 @@ from assaykit.scan.tabular.brief import Brief
 from assaykit.scan.tabular.suites import save_suite, with_suite
 from assaykit.sdk.progress import Steps
 from assaykit.sdk.project import Project
-from assaykit.sdk.python.running import RunSettings, options_of, run_cases
+from assaykit.sdk.python.running import RunSettings, options_of, refuse_unknown, run_cases
 from assaykit.sdk.python.suite_result import SuiteResult
 from assaykit.sdk.python.sync import wait_for
 
@@ -82,8 +82,7 @@ def tabular_scan(
     require_extra()
     from assaykit.scan.tabular.scan import Scan
 
-    if unknown := settings.keys() - TabularSettings.__annotations__.keys():
-        raise TypeError(f"tabular_scan() has no setting `{min(unknown)}`")
+    refuse_unknown(settings, TabularSettings, "tabular_scan()")
     if not isinstance(target, str | int | None):
         raise TypeError("`target` is the name of a column of `data`; add the labels to it, as in X.assign(label=y)")
     options = cast(RunSettings, {**settings, "verbose": False})
