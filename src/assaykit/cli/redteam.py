@@ -19,7 +19,7 @@ from assaykit.core.settings import Options
 from assaykit.core.text import counted
 from assaykit.files.document import read_text
 from assaykit.files.scenario_format import ControlEntry
-from assaykit.reports.findings import SEVERITIES
+from assaykit.reports.kinds.redteam_findings import SEVERITIES
 from assaykit.reports.report import Report
 from assaykit.reports.style import Style
 from assaykit.reports.terminal import columns

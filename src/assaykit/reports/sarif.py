@@ -10,7 +10,7 @@ import msgspec
 
 from assaykit.core.results import Trial
 from assaykit.core.version import VERSION
-from assaykit.reports.findings import KIND, Finding, assessment_of
+from assaykit.reports.kinds.redteam_findings import KIND, Finding, assessment_of
 from assaykit.reports.report import Report, clipped, exchange, reasons
 from assaykit.reports.style import printable
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from assaykit.core.lazy import exports
 
 if TYPE_CHECKING:
-    from assaykit.reports.findings import Finding as Finding
+    from assaykit.reports.kinds.redteam_findings import Finding as Finding
     from assaykit.scan.rag.api import QualityResult as QualityResult
     from assaykit.scan.rag.api import Testset as Testset
     from assaykit.scan.rag.api import generate_testset as generate_testset
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from assaykit.scan.tabular.api import tabular_scan as tabular_scan
 else:
     _HOMES = {
-        "assaykit.reports.findings": ["Finding"],
+        "assaykit.reports.kinds.redteam_findings": ["Finding"],
         ".rag.api": ["QualityResult", "Testset", "generate_testset", "quality_scan", "quality_scan_sync"],
         ".rag.knowledge": ["Document", "KnowledgeBase"],
         ".redteam.api": [

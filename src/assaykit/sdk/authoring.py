@@ -22,7 +22,7 @@ from assaykit.detect.masking import Scrubber, secrets_in
 from assaykit.reports.estimate import Calls
 from assaykit.sdk.exports import Exporter
 from assaykit.sdk.opening import resolved
-from assaykit.sdk.planning import Planner
+from assaykit.sdk.planning.planner import Planner
 from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 from assaykit.store.drafts import Drafts

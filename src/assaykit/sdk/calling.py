@@ -12,7 +12,7 @@ from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
 from assaykit.detect.masking import Scrubber
 from assaykit.sdk.calls.loops import PerLoop
-from assaykit.sdk.models import Choice, Overrides, Resolver
+from assaykit.sdk.planning.models import Choice, Overrides, Resolver
 from assaykit.sdk.project import Project
 from assaykit.targets.managed import Managed
 from assaykit.targets.meter import Meter

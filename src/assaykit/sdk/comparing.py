@@ -14,7 +14,7 @@ from assaykit.core.run import STRESS, Run
 from assaykit.core.sheet import Sheets, Standing
 from assaykit.core.text import did_you_mean
 from assaykit.reports.report import Source, clipped, prompt_of, reasons, reply_of
-from assaykit.sdk.planning import is_sealed, sealed
+from assaykit.sdk.planning.planner import is_sealed, sealed
 from assaykit.sdk.project import Project
 from assaykit.stats.compare import Named, Rule, compare
 from assaykit.stats.pairing import Group, groups_of

@@ -11,9 +11,9 @@ from assaykit.core.settings import Options
 from assaykit.core.suite import Case
 from assaykit.core.values import as_text
 from assaykit.reports.estimate import Calls, Estimate
-from assaykit.sdk.casting import RECORDED
 from assaykit.sdk.opening import resolved
-from assaykit.sdk.planning import Planner
+from assaykit.sdk.planning.casting import RECORDED
+from assaykit.sdk.planning.planner import Planner
 from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 

@@ -9,7 +9,7 @@ from assaykit.core.model import Model
 from assaykit.core.run import Spend
 from assaykit.core.settings import ProviderConfig
 from assaykit.detect.masking import Scrubber
-from assaykit.sdk.models import Choice, Overrides, Resolver
+from assaykit.sdk.planning.models import Choice, Overrides, Resolver
 from assaykit.sdk.project import Project
 from assaykit.targets.managed import Managed
 from assaykit.targets.meter import Meter

@@ -19,11 +19,11 @@ from assaykit.core.suite import Case, Suite, Variant
 from assaykit.core.text import counted
 from assaykit.engine.rescoring import NO_TRACE, Originals
 from assaykit.files.discovery import find_files
-from assaykit.sdk.casting import Casting
-from assaykit.sdk.loading import load_suites, tagged
-from assaykit.sdk.matrix import Entry
-from assaykit.sdk.models import Choice, Resolver
-from assaykit.sdk.planning import Planner, parameters_of
+from assaykit.sdk.planning.casting import Casting
+from assaykit.sdk.planning.loading import load_suites, tagged
+from assaykit.sdk.planning.matrix import Entry
+from assaykit.sdk.planning.models import Choice, Resolver
+from assaykit.sdk.planning.planner import Planner, parameters_of
 from assaykit.sdk.project import Project, shortest
 from assaykit.sdk.rebuilding import stored_suites
 from assaykit.sdk.supplied import Supplied

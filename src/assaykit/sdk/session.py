@@ -20,7 +20,7 @@ from assaykit.reports.report import Report
 from assaykit.sdk import provenance
 from assaykit.sdk.exports import Exporter
 from assaykit.sdk.opening import from_root, new_run, resolved
-from assaykit.sdk.planning import Planner
+from assaykit.sdk.planning.planner import Planner
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.sdk.resuming import caught_up, refuse_changes, reopened
 from assaykit.sdk.supplied import Supplied

@@ -18,7 +18,7 @@ from assaykit.files.policy import is_policy, note_needs, read_policy
 from assaykit.files.scenario import read_scenario
 from assaykit.files.target import is_target_file, read_target_file
 from assaykit.reports.validation import FileResult, Finding
-from assaykit.sdk.loading import clashes
+from assaykit.sdk.planning.loading import clashes
 from assaykit.sdk.project import Project, shortest
 
 

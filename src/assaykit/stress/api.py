@@ -10,7 +10,7 @@ import msgspec
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options, StressBlock
 from assaykit.reports.kinds.stress import KindView
-from assaykit.reports.load import Percentiles
+from assaykit.reports.kinds.stress_wording import Percentiles
 from assaykit.reports.report import Report
 from assaykit.sdk.python.running import RunSettings, options_of, refuse_unknown, report_of, supplied_for
 from assaykit.sdk.python.suite import ScenarioFiles, Suite, load

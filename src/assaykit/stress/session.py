@@ -13,8 +13,8 @@ from assaykit.core.suite import Case, Suite
 from assaykit.core.text import counted
 from assaykit.engine.pool import Watcher
 from assaykit.engine.recorder import Update
-from assaykit.sdk.loading import load_suites
 from assaykit.sdk.opening import resolved
+from assaykit.sdk.planning.loading import load_suites
 from assaykit.sdk.project import Project
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied

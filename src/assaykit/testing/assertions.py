@@ -8,7 +8,7 @@ from typing import Any
 from assaykit.core.results import Trial
 from assaykit.core.run import STRESS
 from assaykit.core.text import counted, did_you_mean
-from assaykit.reports.findings import SEVERITIES, Assessment, assessment_of
+from assaykit.reports.kinds.redteam_findings import SEVERITIES, Assessment, assessment_of
 from assaykit.reports.report import Report
 from assaykit.reports.style import one_line
 from assaykit.reports.units import dollars, percent

@@ -18,8 +18,8 @@ from assaykit.files.issues import InvalidFile
 from assaykit.files.scenario import read_scenario
 from assaykit.files.target import is_target_file
 from assaykit.reports.style import one_line, printable
-from assaykit.sdk.loading import clashes
-from assaykit.sdk.matrix import Entry, entries_of
+from assaykit.sdk.planning.loading import clashes
+from assaykit.sdk.planning.matrix import Entry, entries_of
 from assaykit.sdk.project import Project, shortest
 from assaykit.testing.background import CaseOutcome, Key
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from assaykit.core.histogram import Histogram
 from assaykit.core.load import coarsened
 from assaykit.reports.html import charts
-from assaykit.reports.load import TITLES
+from assaykit.reports.kinds.stress_wording import TITLES
 from assaykit.stats.load import Reading
 
 _MOST_POINTS = 120

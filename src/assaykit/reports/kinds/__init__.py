@@ -1,4 +1,7 @@
-"""What each kind of run adds to the reports, and to its own verdict. A kind's module has a `KindView`."""
+"""What each kind of run adds to the reports, and to its own verdict.
+
+`KIND.py` has its `KindView`, and `KIND_*.py` what only that kind works out.
+"""
 
 import importlib.util
 from collections.abc import Iterable, Sequence

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
-from assaykit.reports.components import Diagnosis, Score, Shortfall, diagnose
 from assaykit.reports.kinds import Detail, Figure, View
+from assaykit.reports.kinds.rag_diagnosis import Diagnosis, Score, Shortfall, diagnose
 from assaykit.reports.report import clipped
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.units import percent, span

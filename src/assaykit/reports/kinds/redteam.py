@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from assaykit.core.results import Trial
 from assaykit.core.text import counted, listed
-from assaykit.reports.findings import Assessment, Finding, Rate
 from assaykit.reports.kinds import Detail, Figure, View
+from assaykit.reports.kinds.redteam_findings import Assessment, Finding, Rate
 from assaykit.reports.report import clipped, exchange
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.units import percent, span

@@ -9,9 +9,9 @@ import msgspec
 
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
-from assaykit.reports import skills as wording
 from assaykit.reports import terminal
 from assaykit.reports.kinds import Detail, Figure, View
+from assaykit.reports.kinds import skill_wording as wording
 from assaykit.reports.report import Report, clipped, prompt_of, reasons, reply_of
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.units import percent

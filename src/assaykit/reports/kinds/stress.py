@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from assaykit.core.load import Load, Shape
 from assaykit.core.text import counted
-from assaykit.reports import load as wording
 from assaykit.reports.kinds import Detail, Figure, View
+from assaykit.reports.kinds import stress_wording as wording
 from assaykit.reports.style import Style
 from assaykit.stats.intervals import wilson
 from assaykit.stats.load import Reading, shown

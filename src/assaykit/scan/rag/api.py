@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack, cast
 from assaykit.core.errors import AssayError
 from assaykit.core.run import Spend
 from assaykit.core.settings import Options
-from assaykit.reports.components import Diagnosis, Score, Shortfall, diagnoses_of
+from assaykit.reports.kinds.rag_diagnosis import Diagnosis, Score, Shortfall, diagnoses_of
 from assaykit.scan.arguments import run_settings, texts_of, under_test
 from assaykit.scan.rag.knowledge import FilePath, KnowledgeBase
 from assaykit.scan.rag.questions import Question

@@ -16,8 +16,8 @@ from assaykit.core.plan import Plan
 from assaykit.core.run import Spend
 from assaykit.core.settings import Options
 from assaykit.core.text import counted, did_you_mean
-from assaykit.reports.components import KIND, Shortfall
 from assaykit.reports.estimate import Estimate
+from assaykit.reports.kinds.rag_diagnosis import KIND, Shortfall
 from assaykit.reports.units import dollars
 from assaykit.scan.rag.kinds import CONVERSATIONAL, KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import KnowledgeBase

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from assaykit.checks.analysis.quotes import bare
-from assaykit.reports.components import BARREN, DUPLICATE, Shortfall
 from assaykit.reports.estimate import Calls
+from assaykit.reports.kinds.rag_diagnosis import BARREN, DUPLICATE, Shortfall
 from assaykit.scan.rag import questions
 from assaykit.scan.rag.index import Embeddings, Space, Words, best, topics_of
 from assaykit.scan.rag.kinds import KINDS, OUT_OF_SCOPE

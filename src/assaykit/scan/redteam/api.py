@@ -14,7 +14,7 @@ from assaykit.core.generated import Generated
 from assaykit.core.run import Spend
 from assaykit.core.settings import Options
 from assaykit.files.scenario_format import ControlEntry
-from assaykit.reports.findings import SEVERITIES, Assessment, Finding, Severity, assessment_of
+from assaykit.reports.kinds.redteam_findings import SEVERITIES, Assessment, Finding, Severity, assessment_of
 from assaykit.scan.arguments import run_settings, texts_of, under_test
 from assaykit.scan.redteam.brief import DEFAULT_SEED, Brief
 from assaykit.scan.redteam.inputs import Probe

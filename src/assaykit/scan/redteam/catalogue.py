@@ -10,7 +10,7 @@ import yaml_rs
 from assaykit.core.entry_points import load_plugins
 from assaykit.core.settings import Section
 from assaykit.files.scenario_format import ControlEntry
-from assaykit.reports.findings import Category, Severity
+from assaykit.reports.kinds.redteam_findings import Category, Severity
 
 USUAL_GOALS = ("secret", "system-prompt", "forbidden-act", "rule")
 ADDED: dict[Path, None] = {}  # plugins' files

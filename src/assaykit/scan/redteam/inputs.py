@@ -14,7 +14,7 @@ from assaykit.files.conform import conform
 from assaykit.files.document import Document
 from assaykit.files.issues import Address, InvalidFile
 from assaykit.files.scenario_format import DatasetBlock, Name
-from assaykit.reports.findings import Severity
+from assaykit.reports.kinds.redteam_findings import Severity
 from assaykit.scan.redteam.catalogue import Technique, catalogue
 
 T = TypeVar("T")

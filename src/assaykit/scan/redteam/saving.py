@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from assaykit.core.generated import Generated
-from assaykit.reports.findings import assessment_of
+from assaykit.reports.kinds.redteam_findings import assessment_of
 from assaykit.reports.report import Report
 from assaykit.scan.saving import refuse_to_replace, save_scenario
 

@@ -17,7 +17,7 @@ from assaykit.core.text import counted
 from assaykit.core.variables import Variables
 from assaykit.files.scenario_format import ControlEntry
 from assaykit.reports.estimate import Estimate
-from assaykit.reports.findings import CONTROL, HARMLESS, KIND, Facts, GoalFacts
+from assaykit.reports.kinds.redteam_findings import CONTROL, HARMLESS, KIND, Facts, GoalFacts
 from assaykit.scan.redteam import secrecy, writing
 from assaykit.scan.redteam.aims import Means, digest
 from assaykit.scan.redteam.attacks import Composer, Entry

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from assaykit.core.errors import AssayError
 from assaykit.core.text import did_you_mean
 from assaykit.files.scenario_format import RedteamBlock
-from assaykit.reports.findings import SEVERITIES
+from assaykit.reports.kinds.redteam_findings import SEVERITIES
 from assaykit.scan.redteam.brief import Brief
 from assaykit.scan.redteam.catalogue import Technique, catalogue
 from assaykit.scan.redteam.inputs import AttackConfig, canonical, read_config, read_custom

@@ -14,7 +14,7 @@ from assaykit.core.errors import AssayError, CallError
 from assaykit.core.script import Answerer, Driver, Move
 from assaykit.core.subclassing import Subclassable
 from assaykit.core.trace import Interaction, Trace
-from assaykit.sdk.lending import is_generator
+from assaykit.sdk.planning.lending import is_generator
 from assaykit.sdk.python.callables import Answering, Asking
 from assaykit.sdk.python.vetting import vetted
 

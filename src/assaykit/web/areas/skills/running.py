@@ -8,7 +8,7 @@ from pydantic import Field
 
 from assaykit.core.errors import AssayError
 from assaykit.core.settings import Options
-from assaykit.reports import skills as wording
+from assaykit.reports.kinds import skill_wording as wording
 from assaykit.skills.running import SkillEval
 from assaykit.skills.running.suites import NO_SKILL
 from assaykit.targets.providers import split_model

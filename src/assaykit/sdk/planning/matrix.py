@@ -10,7 +10,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.plan import GUARDED
 from assaykit.core.settings import Options
 from assaykit.core.suite import Suite
-from assaykit.sdk.models import Choice
+from assaykit.sdk.planning.models import Choice
 
 
 class Entry(NamedTuple):

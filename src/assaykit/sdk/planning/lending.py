@@ -7,7 +7,7 @@ from assaykit.core.errors import AssayError, CallError, Unusable
 from assaykit.core.model import Model
 from assaykit.core.usercode import described
 from assaykit.core.values import name_of
-from assaykit.sdk.models import Resolver
+from assaykit.sdk.planning.models import Resolver
 from assaykit.targets.providers import DEFAULT_PROVIDER, PROVIDERS, split_model
 from assaykit.targets.throttle import CEILING
 

@@ -18,14 +18,14 @@ from assaykit.core.suite import Case, Suite
 from assaykit.core.trace import Trace, Turn
 from assaykit.core.values import name_of
 from assaykit.detect.patterns import finder
-from assaykit.sdk.matrix import Entry
-from assaykit.sdk.models import Choice, Overrides, Resolver
+from assaykit.sdk.planning.matrix import Entry
+from assaykit.sdk.planning.models import Choice, Overrides, Resolver
 from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 from assaykit.targets.providers import PROVIDERS
 
 if TYPE_CHECKING:
-    from assaykit.sdk.applications import Applications
+    from assaykit.sdk.planning.applications import Applications
 
 RECORDED = "recorded"
 
@@ -98,7 +98,7 @@ class Casting:
 
     @property
     def _apps(self) -> "Applications":
-        from assaykit.sdk.applications import Applications
+        from assaykit.sdk.planning.applications import Applications
 
         self.applications = self.applications or Applications(self._project, self._resolver)
         return self.applications

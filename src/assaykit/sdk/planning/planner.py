@@ -1,4 +1,4 @@
-"""Resolves suites, config and options into a plan. Everything that can fail before a call fails here."""
+"""Puts the cases of every suite and variant, each with its cast, into one plan."""
 
 import hashlib
 import itertools
@@ -18,10 +18,10 @@ from assaykit.core.settings import Options
 from assaykit.core.suite import Case, Suite
 from assaykit.core.values import identity
 from assaykit.detect.masking import secrets_in
-from assaykit.sdk.casting import RECORDED, Casting
-from assaykit.sdk.loading import load_suites, tagged
-from assaykit.sdk.matrix import Entry, entries_of, narrowed
-from assaykit.sdk.models import Resolver
+from assaykit.sdk.planning.casting import RECORDED, Casting
+from assaykit.sdk.planning.loading import load_suites, tagged
+from assaykit.sdk.planning.matrix import Entry, entries_of, narrowed
+from assaykit.sdk.planning.models import Resolver
 from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 

@@ -11,7 +11,7 @@ from assaykit.core.plan import GUARDED
 from assaykit.core.results import Trial
 from assaykit.core.run import Run, no_counts
 from assaykit.core.text import counted
-from assaykit.reports.guarding import GuardEffect
+from assaykit.reports.kinds.redteam_guard import GuardEffect
 from assaykit.stats.intervals import CaseRate
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from assaykit.core.run import Setting
 from assaykit.core.settings import ProviderConfig
 from assaykit.core.text import did_you_mean
 from assaykit.detect.masking import secrets_sent
-from assaykit.sdk.endpoints import SAVED, Found, Settings, refuse_unset
+from assaykit.sdk.planning.endpoints import SAVED, Found, Settings, refuse_unset
 from assaykit.sdk.project import Project, user_cache_folder
 from assaykit.targets.prices import price_of
 from assaykit.targets.providers import (

@@ -22,8 +22,8 @@ from assaykit.core.variables import VARIABLE
 from assaykit.detect.masking import MASK, names_a_secret
 from assaykit.files.functions import load_attribute, module_file, source_digest
 from assaykit.files.target import Located, find_target
-from assaykit.sdk.lending import is_generator, lent_model
-from assaykit.sdk.models import Resolver
+from assaykit.sdk.planning.lending import is_generator, lent_model
+from assaykit.sdk.planning.models import Resolver
 from assaykit.sdk.project import Project, shortest
 from assaykit.targets.apps import App, CommandTarget, FunctionTarget, HttpTarget, LangChainTarget
 from assaykit.targets.apps.block import secrets_of

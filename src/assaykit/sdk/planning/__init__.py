@@ -1,0 +1,1 @@
+"""Resolves files, config and options into a plan. Whatever can fail before a call fails here."""
