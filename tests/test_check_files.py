@@ -97,7 +97,7 @@ def test_every_exported_check_is_listed_and_every_field_explained(akit):
     listed = json.loads(akit("checks", "--json", status=0).stdout)["checks"]
     exported = [getattr(assaykit, name) for name in assaykit.__all__]
     classes = {kind.__name__ for kind in exported if isinstance(kind, type) and issubclass(kind, assaykit.Check)}
-    assert {entry["name"] for entry in listed} == classes - {"Check"}
+    assert {entry["name"] for entry in listed} == classes - {"Check", "BaseLLMCheck"}
     assert all(entry["purpose"] for entry in listed)
     assert not [
         (entry["type"], field["key"]) for entry in listed for field in entry["fields"] if not field["description"]

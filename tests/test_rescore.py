@@ -62,7 +62,9 @@ def test_another_judge_is_all_that_is_paid_for_and_compare_pairs_the_variants(ak
     assert second["counts"]["fail"] == 4
     assert round(second["cost_usd"], 9) == round(4 * COST_OF_A_CALL, 9)
     assert [t["variant"] for t in second["trials"]] == [t["variant"] for t in first["trials"]]
-    changes = json.loads(akit("compare", first["id"], second["id"], "--json").stdout)["changes"]
+    compared = json.loads(akit("compare", first["id"], second["id"], "--json").stdout)
+    assert (compared["a"]["cost_usd"] > 0, compared["b"]["cost_usd"]) == (True, None)  # one paid for no reply
+    changes = compared["changes"]
     assert [change["kind"] for change in changes] == ["worse"] * 4
 
 

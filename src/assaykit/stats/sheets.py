@@ -12,6 +12,7 @@ _NOT_OF_THE_SYSTEM = ("project", "apiKey", "budget", "min-pass-rate")
 def sheets_of(run: Run, marks: Iterable[Mark], with_controls: bool = False) -> Sheets:
     columns, tokens = run.setup.columns, run.progress.spend.tokens
     sheets = {name: Sheet(run.id, {}, unfinished=planned, tokens=tokens) for name, planned in run.setup.planned.items()}
+    fresh_cost = None if run.setup.options.rescores else 0.0  # a rescored trial's cost leaves out its reply's
     for seq, suite, case, variant, status, score, cost_usd, latency_ms, digest in marks:
         sheet, name = sheets[suite], variant if variant in columns.get(suite, ()) else ""
         sheet.unfinished -= 1
@@ -19,7 +20,7 @@ def sheets_of(run: Run, marks: Iterable[Mark], with_controls: bool = False) -> S
             continue
         column = sheet.columns.get(name) or sheet.columns.setdefault(name, Column({}, settings_of(run, suite, name)))
         if (standing := column.cases.get(case)) is None:
-            standing = column.cases[case] = Standing(digest)
+            standing = column.cases[case] = Standing(digest, cost_usd=fresh_cost)
         if status == "pass":
             standing.passed, standing.passing = standing.passed + 1, seq
         elif status == "fail":
