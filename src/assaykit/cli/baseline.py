@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from assaykit.core.errors import AssayError, NoStore
 from assaykit.core.text import counted
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import columns
-from assaykit.reports.units import percent
+from assaykit.reports.units import percent, timestamp
 from assaykit.sdk.baselines import export_baselines, set_baselines, sheets_for
 from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
@@ -141,7 +140,7 @@ def _entries(store: Store, baselines: list[Baseline]) -> list[dict[str, Any]]:
             "erroredCases": side.counts["error"],
             "totalCases": sum(side.counts.values()),
         }
-        when = datetime.fromtimestamp(baseline.set_at, UTC).isoformat(timespec="seconds")
+        when = timestamp(baseline.set_at)
         names = {"scenario": baseline.suite, "runId": baseline.run_id, "variant": baseline.variant, "tag": baseline.tag}
         entries.append(names | {"createdAt": when, "metrics": metrics})
     return entries

@@ -3,7 +3,6 @@
 import argparse
 import re
 import sys
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import to_builtins
@@ -15,6 +14,7 @@ from assaykit.cli.parsing import Parser
 from assaykit.core.errors import AssayError
 from assaykit.core.text import counted
 from assaykit.reports.style import Style, one_line, printable
+from assaykit.reports.units import timestamp
 from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.skills.library import Imported, Library
@@ -202,7 +202,7 @@ def _history(flags: argparse.Namespace, library: Library) -> int:
         with working(_READING):
             commits = list(source.commits())
         versions = [
-            {"version": each.commit[:10], "kind": "commit", "created_at": _when(each.created_at), "note": each.note}
+            {"version": each.commit[:10], "kind": "commit", "created_at": timestamp(each.created_at), "note": each.note}
             for each in commits
         ]
         document = {"name": source.skill.name, "versions": versions}
@@ -262,11 +262,7 @@ def _about(history: History) -> dict[str, Any]:
 
 def _row(version: Version) -> dict[str, Any]:
     fields = {key: value for key, value in to_builtins(version).items() if key != "layout"}
-    return {"version": version.label} | fields | {"created_at": _when(version.created_at)}
-
-
-def _when(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+    return {"version": version.label} | fields | {"created_at": timestamp(version.created_at)}
 
 
 def _imported(histories: list[History]) -> None:

@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from assaykit.checks.combined import Composite, forbidding, leaves
+from assaykit.checks.combined import forbidding, leaves
 from assaykit.checks.matching import Matching
 from assaykit.checks.rubrics import outside_templates
 from assaykit.checks.text import Regex, SubstringCheck
-from assaykit.core.check import Check
 from assaykit.core.suite import Case
 from assaykit.core.text import counted, near_miss
 from assaykit.files.document import Document
-from assaykit.files.filling import Uses, Values, braced, encoded, filled, place_of, tags_of
+from assaykit.files.filling import Uses, braced, encoded, filled, place_of, tags_of
 from assaykit.files.issues import Address
+from assaykit.files.placeholders import names_in, read_by_key, uses_of
 from assaykit.files.scenario_format import CaseEntry, DatasetBlock
 from assaykit.files.series import Cells, Row, RowSeries
 from assaykit.files.spool import Spool
 from assaykit.files.tables import read_records
+from assaykit.files.tables.cells import NO_CELL, Pick, pick_of, picked
 from assaykit.files.tables.records import BadData, Record, Unreadable, column_key
 from assaykit.files.vetting import ON_TOOLS, Subject, unoffered
 
@@ -31,7 +32,6 @@ MAX_ROWS = 10_000_000
 _MOST_FAULTS = 10
 _SPACED = re.compile(r"\{\{(?![\w.-]+\}\}) *(\w[\w .-]*?) *\}\}")
 _LIST = re.compile(r"""(?s)\[\s*["'].*["']\s*\]""")  # as JSON or Python writes one
-_NO_CELL: Any = object()
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -42,47 +42,6 @@ class Template(NamedTuple):
     variables: dict[str, str]  # which a column of the same name beats
     fixed: frozenset[str]  # the variant's own, which no column may share
     subject: Subject
-
-
-class _Pick(NamedTuple):
-    """Where records with the same columns have one name's cell."""
-
-    at: int | None
-    steps: tuple[str, ...] = ()  # further into a JSON object
-
-
-class _Everything(dict[str, str]):
-    def __contains__(self, name: object) -> bool:
-        return True
-
-    def __missing__(self, name: str) -> str:
-        return "1"
-
-
-def uses_of(draft: Case) -> Uses:
-    """Every placeholder in each part of a case, be it defined or not."""
-    uses = Uses.of(_Everything())
-    filled(draft, uses, draft.id)
-    return uses
-
-
-def names_in(check: Check) -> set[str]:
-    """The placeholders of a check that is not made of others."""
-    variables = Values(_Everything())
-    if not isinstance(check, Composite):
-        check.fill(variables)
-    return variables.seen
-
-
-def _read_by_key(draft: Case) -> set[str]:
-    """The placeholders in the metadata that a check's key path leads to."""
-    paths = [
-        getattr(leaf, name) for leaf in leaves(draft.checks) for name in leaf.__struct_fields__ if name.endswith("_key")
-    ]
-    read = set(re.findall(r"\.(?:metadata|annotations)\.(\w+)", encoded(paths)))
-    variables = Values(_Everything())
-    variables.data([value for name, value in (draft.metadata or {}).items() if name in read])
-    return variables.seen
 
 
 def read_dataset(
@@ -112,7 +71,7 @@ class _Reading:
         self._sent = self._indexes({name for each in uses for name in each.sent.seen})
         may_be_empty = set(map(column_key, block.allow_empty))
         self._may_be_empty = {at for at, key in enumerate(self._keys) if key in may_be_empty}
-        self._graded = self._indexes(uses[0].checked.seen | uses[0].recorded.seen | _read_by_key(templates[0].draft))
+        self._graded = self._indexes(uses[0].checked.seen | uses[0].recorded.seen | read_by_key(templates[0].draft))
         self._has_tags = "{{" in "".join(templates[0].draft.tags)
         self._checks = [
             (leaf, sorted(self._indexes(used)))
@@ -129,7 +88,7 @@ class _Reading:
         differing = self._indexes(uses[0].checked.seen & self._fixed)
         self._checked_rows = self._rows if differing else self._rows[:1]
         self._tags: list[set[str]] = [set() for _ in templates]
-        self._layouts: dict[tuple[str, ...], list[_Pick]] = {}
+        self._layouts: dict[tuple[str, ...], list[Pick]] = {}
         self._columns: tuple[str, ...] = ()  # of the record in hand
         self._spool = Spool()
         self._seen: set[int] = set()  # the hashes of the ids, which take far less room than the ids
@@ -162,7 +121,7 @@ class _Reading:
         ]
 
     def _read(self, records: Iterator[Record]) -> None:
-        picks: list[_Pick] = []
+        picks: list[Pick] = []
         direct: list[int] | None = None
         for number, (place, columns, values) in enumerate(records):
             if number == MAX_ROWS:
@@ -173,7 +132,7 @@ class _Reading:
                 direct = (
                     None if any(at is None or steps for at, steps in picks[:-1]) else [at or 0 for at, _ in picks[:-1]]
                 )
-            cells: Cells = [values[at] for at in direct] if direct else [_picked(values, each) for each in picks[:-1]]
+            cells: Cells = [values[at] for at in direct] if direct else [picked(values, each) for each in picks[:-1]]
             nested: list[int] = []
             try:
                 if not _are_all_text(cells):
@@ -181,7 +140,7 @@ class _Reading:
                     self._refuse_empty(cells)
                 self._refuse_lists(cells, nested)
                 self._check(cells, nested, place)
-                given = None if picks[-1].at is None else _picked(values, picks[-1])
+                given = None if picks[-1].at is None else picked(values, picks[-1])
                 row_id = self._content_id(cells) if picks[-1].at is None else self._given_id(given)
             except _BadRow as error:
                 self._fault(place, str(error), error.indexes)
@@ -190,15 +149,15 @@ class _Reading:
             else:
                 self._spool.add((row_id, cells, nested, place))
 
-    def _layout(self, columns: tuple[str, ...], place: int, is_first: bool) -> list[_Pick]:
+    def _layout(self, columns: tuple[str, ...], place: int, is_first: bool) -> list[Pick]:
         """For each name, and last for the id."""
         if not self._block.file.lower().endswith((".json", ".jsonl", ".ndjson")):
             place = 0  # a table's columns are those of its header, not of this row
         id_column = "id" if self._block.id is True else self._block.id
-        picks = [_find(name, columns) for name in self._names]
-        picks.append(_find(id_column, columns) if id_column else _Pick(None))
+        picks = [pick_of(name, columns) for name in self._names]
+        picks.append(pick_of(id_column, columns) if id_column else Pick(None))
         for name in self._fixed:
-            if (at := _find(name, columns).at) is not None:
+            if (at := pick_of(name, columns).at) is not None:
                 raise BadData(f"the column `{columns[at]}` clashes with a variant's variable `{name}`; rename one")
         missing = [
             name for name, (at, _) in zip(self._names, picks, strict=False) if at is None and name in self._required
@@ -231,11 +190,11 @@ class _Reading:
         for at, cell in enumerate(cells):
             if type(cell) is Unreadable:
                 raise _BadRow(cell.reason, [at])
-            if cell is _NO_CELL and self._names[at] in self._required:
+            if cell is NO_CELL and self._names[at] in self._required:
                 raise _BadRow(f"there is nothing at `{self._names[at]}`; add it, or give a default under `variables`")
             if type(cell) is not str:
                 nested += [at] if isinstance(cell, list | dict) else []
-                cells[at] = None if cell is _NO_CELL else _text(cell)
+                cells[at] = None if cell is NO_CELL else _text(cell)
         return nested
 
     def _refuse_empty(self, cells: Cells) -> None:
@@ -300,7 +259,7 @@ class _Reading:
 
     def _given_id(self, cell: Any) -> str:
         row_id = (
-            cell if type(cell) is str else "" if cell is _NO_CELL or type(cell) is Unreadable else _text(cell)
+            cell if type(cell) is str else "" if cell is NO_CELL or type(cell) is Unreadable else _text(cell)
         ).strip()
         otherwise = "set the dataset's `id` to another column, or to false to tell rows by their content"
         if not row_id:
@@ -326,7 +285,7 @@ class _Reading:
         self._document.report(self._address, self._located(place, indexes) + message, "invalid-dataset")
 
     def _located(self, place: int, indexes: Sequence[int]) -> str:
-        found = [_find(self._names[index], self._columns).at for index in indexes]
+        found = [pick_of(self._names[index], self._columns).at for index in indexes]
         columns = " or ".join(dict.fromkeys(f"`{self._columns[at]}`" for at in found if at is not None))
         parts = [self._block.file, place and self._place(place), columns and f"column {columns}"]
         return ", ".join(part for part in parts if part) + ": "
@@ -340,29 +299,6 @@ class _BadRow(Exception):
     def __init__(self, message: str, indexes: Sequence[int] = ()) -> None:
         super().__init__(message)
         self.indexes = indexes  # of the names whose cells are at fault
-
-
-def _find(name: str, columns: tuple[str, ...]) -> _Pick:
-    """The column that is spelt like `name`, else the one that reads like it, else the object that it leads into."""
-    key = column_key(name)
-    alike = [at for at, column in enumerate(columns) if column == name]
-    alike = alike or [at for at, column in enumerate(columns) if column_key(column) == key]
-    if len(alike) > 1:
-        raise BadData(f"the columns `{columns[alike[0]]}` and `{columns[alike[1]]}` both read as `{name}`; rename one")
-    if alike or "." not in name:
-        return _Pick(alike[0] if alike else None)
-    head, *steps = name.split(".")
-    return _Pick(_find(head, columns).at, tuple(steps))
-
-
-def _picked(values: Sequence[Any], pick: _Pick) -> Any:
-    value = _NO_CELL if pick.at is None else values[pick.at]
-    for step in pick.steps:
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            value = value.get(step, _NO_CELL) if isinstance(value, dict) else _NO_CELL
-    return value
 
 
 def _are_all_text(cells: Cells) -> bool:

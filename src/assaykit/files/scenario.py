@@ -52,7 +52,9 @@ def read_scenario(document: Document, environment: Environment, has_target: bool
         found = read_dataset(document, file.cases[index], ("cases", index), templates)
         for reader, series in zip(readers, found, strict=False):
             reader.series.append(series)
-    return [] if document.errors else [replace(reader.suite(), secrets=secrets, report=file.report) for reader in readers]
+    return (
+        [] if document.errors else [replace(reader.suite(), secrets=secrets, report=file.report) for reader in readers]
+    )
 
 
 def _conformed(document: Document, data: object) -> ScenarioFile | None:
@@ -146,7 +148,8 @@ class _Reader:
         return case
 
     def _template(self, draft: Case, entry: CaseEntry, address: Address) -> "Template":
-        from assaykit.files.dataset import Template, names_in, uses_of
+        from assaykit.files.dataset import Template
+        from assaykit.files.placeholders import names_in, uses_of
 
         variables, uses = self._variables(entry), uses_of(draft)
         self._note(uses)

@@ -76,7 +76,6 @@ def connect(model: Model) -> Target:
         return LocalModel(model.name)
     from assaykit.targets.remote import RemoteEmbedder, RemoteModel
 
-    wire = getattr(importlib.import_module(f"assaykit.targets.wire.{model.protocol}"), model.protocol.capitalize())(
-        model
-    )
+    module = importlib.import_module(f"assaykit.targets.wire.{model.protocol}")
+    wire = getattr(module, model.protocol.capitalize())(model)
     return RemoteEmbedder(wire) if model.embeds else RemoteModel(wire)
