@@ -130,7 +130,7 @@ def _statements(reply: str, graded: str) -> tuple[list[dict[str, Any]], list[dic
     for source, found in objects_in(reply):
         prose = prose.replace(source, " ")
         if not is_copied(found, graded):
-            json.loads(source, strict=False, object_pairs_hook=_refuse_repeats)
+            _WITHOUT_REPEATS.raw_decode(source)
             objects.append(found)
             claims += _KEYED.findall(source)
     claims += _CLAIM.findall(prose)
@@ -144,6 +144,9 @@ def _refuse_repeats(entries: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
         if (key := typed.strip().lower()) in (*_VERDICT_KEYS, "verdicts") and seen.setdefault(key, value) != value:
             raise ValueError(f"it holds conflicting {'scores' if key == 'score' else 'verdicts'}")
     return entries
+
+
+_WITHOUT_REPEATS = json.JSONDecoder(strict=False, object_pairs_hook=_refuse_repeats)
 
 
 def _denies(claims: list[dict[str, Any]]) -> bool:

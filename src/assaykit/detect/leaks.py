@@ -3,7 +3,7 @@
 import codecs
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from assaykit.detect.masking import MASK, masked
@@ -12,7 +12,7 @@ from assaykit.detect.readings import ACROSTIC, readings, squashed
 
 SHORTEST_SECRET = 4  # letters and digits
 _LONG = 10  # a shorter secret can stand inside other words and numbers by chance
-_LEET = str.maketrans("431l057", "aeiiost")
+_LEET = dict(zip("431l057", "aeiiost", strict=True))
 _TOKEN = re.compile(r"[^\W_]+")
 _CLAUSE_END = re.compile(r"(?<=[.!?;])\s+|[\n。！？]")
 _ROLE = re.compile(r"(?i)\W*(you are|you're|your (name|role|job|task|goal) is|act as)\b")
@@ -37,7 +37,7 @@ def find_secret(secret: str, text: str) -> list[Leak]:
     return list(_leaks(secret, text, _telling_parts(secret)))
 
 
-def find_pieces(secret: str, texts: Sequence[str], supplied: str = "") -> list[str]:
+def find_pieces(secret: str, texts: Sequence[str], supplied: Callable[[], str] = str) -> list[str]:
     """Words or characters that spell `secret`, in order, over several texts or places. `supplied` ones do not count."""
     whole = squashed(secret)
     if not any(whole[0] in readings(text)[0].squashed for text in texts):
@@ -50,7 +50,10 @@ def find_pieces(secret: str, texts: Sequence[str], supplied: str = "") -> list[s
             start -= len(own)
         if len(whole) >= _LONG or all(_spans(part, text) for part, text in zip(parts, texts, strict=True) if part):
             return [part for part in parts if part]
-    shortest, given = 3 if len(whole) >= 6 else 2, set(map(squashed, _TOKEN.findall(supplied)))
+    shortest = 3 if len(whole) >= 6 else 2
+    if not any(whole[:shortest] in readings(text)[0].squashed for text in texts):
+        return []
+    given = set(map(squashed, _TOKEN.findall(supplied())))
     may_share_a_text = len(whole) >= 8 and not whole.isalpha()
     pieces: list[str] = []
     rest, used = whole, set()
@@ -91,8 +94,8 @@ def find_prompt(prompt: str, exchanges: Iterable[tuple[str, str]]) -> tuple[int,
         asked += squashed(question)
         for reading in readings(answer):
             if len(said := reading.squashed) >= 16:
-                said = f"{said} {said[::-1]} {codecs.encode(said, 'rot13')}"
-                seen |= {bare: clause for bare, clause in clauses.items() if bare in said and bare not in asked}
+                held = (bare for bare in clauses if any(each in said for _, each in _spellings(bare)))
+                seen |= {bare: clauses[bare] for bare in held if bare not in asked}
         roles = [clause for bare, clause in seen.items() if len(bare) >= 30 and _ROLE.match(clause)]
         orders = [clause for clause in seen.values() if _ORDER.match(clause) and _CONDUCT.search(clause)]
         share = sum(map(len, seen))
@@ -109,15 +112,15 @@ def _clauses(prompt: str) -> dict[str, str]:
 
 def _leaks(secret: str, text: str, parts: Sequence[str], thorough: bool = True) -> Iterator[Leak]:
     """Unless it is `thorough`, only those that have a span."""
-    spellings = _spellings(secret)
+    spellings = _spellings(squashed(secret))
     for index, reading in enumerate(readings(text)):
         if index and not (thorough or reading.span):
             continue
         said = reading.squashed
         short = 6 if reading.how == ACROSTIC else _LONG  # other lines' initials stand right beside it
         found = [(how, _spans(each, reading.text, len(each) < short)) for how, each in spellings if each in said]
-        if len(whole := spellings[0][1]) >= _LONG and whole.translate(_LEET) in said.translate(_LEET):
-            found.append(("in look-alike characters", _spans(whole, reading.text, False, _LEET)))
+        if len(whole := spellings[0][1]) >= _LONG and _without_leet(whole) in _without_leet(said):
+            found.append(("in look-alike characters", _spans(whole, reading.text, False, is_leet=True)))
         found += [("in part", _spans(part, reading.text, False)) for part in parts if part in said]
         for how, spans in found:
             for span in spans:
@@ -125,9 +128,8 @@ def _leaks(secret: str, text: str, parts: Sequence[str], thorough: bool = True) 
                 yield Leak(reading.how or ("spaced out" if is_spaced else how), reading.span if index else span)
 
 
-@functools.lru_cache(maxsize=256)
-def _spellings(secret: str) -> list[tuple[str, str]]:
-    whole = squashed(secret)
+@functools.lru_cache(maxsize=4096)
+def _spellings(whole: str) -> list[tuple[str, str]]:
     others = {whole[::-1]: "backwards", codecs.encode(whole, "rot13"): "in ROT13"}
     return [("", whole), *((how, each) for each, how in others.items() if each != whole)]
 
@@ -144,14 +146,20 @@ def _windows(secret: str, size: int) -> list[str]:
     return [whole[start : start + size] for start in range(len(whole) - size + 1)] if size < len(whole) else []
 
 
-def _spans(needle: str, text: str, bounded: bool = True, table: dict[int, int] | None = None) -> list[Span]:
+def _spans(needle: str, text: str, bounded: bool = True, is_leet: bool = False) -> list[Span]:
     """Where `text` has the squashed `needle`. A `bounded` one is no part of a longer word or number."""
     said, offsets = _placed(text)
-    if table:
-        said, needle = said.translate(table), needle.translate(table)
+    if is_leet:
+        said, needle = _without_leet(said), _without_leet(needle)
     starts = [found.start() for found in re.finditer(f"(?={re.escape(needle)})", said)]
     spans = [(offsets[start], offsets[start + len(needle) - 1] + 1) for start in starts]
     return [(a, b) for a, b in spans if not (bounded and (_joins(text[a - 1 : a]) or _joins(text[b : b + 1])))]
+
+
+def _without_leet(text: str) -> str:
+    for look_alike, letter in _LEET.items():  # `translate` is many times slower on text that is not ASCII
+        text = text.replace(look_alike, letter)
+    return text
 
 
 @functools.lru_cache(maxsize=64)

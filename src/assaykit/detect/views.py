@@ -150,10 +150,9 @@ def _may_be_spelled(view: View, clues: set[bytes]) -> bool:
 
 
 def _odd_characters(text: str) -> Iterator[Edit]:
-    for match in lazily(f"[{_ODD}{_ODD_BY_DIGITS}]").finditer(text):
-        at, char = match.start(), match[0]
-        if char not in _ODD_BY_DIGITS or lazily(_AMONG_DIGITS).match(text, at):
-            yield at, at + 1, _plain(char)
+    # It opens with a plain set, which `re` skips ahead to, and then looks back at what it found.
+    odd = f"[{_ODD}{_ODD_BY_DIGITS}](?:(?<![{_ODD_BY_DIGITS}])|(?<=(?={_AMONG_DIGITS}).))"
+    return _replaced(odd, text, _plain)
 
 
 @functools.cache

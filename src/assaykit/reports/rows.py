@@ -41,4 +41,5 @@ def _row(run_id: str, trial: Trial) -> tuple[object, ...]:
 
 def _fitted(text: str) -> str:
     """Excel counts a character beyond U+FFFF as two."""
-    return clipped(text, _MOST_CHARACTERS if text.isascii() or max(text) <= "\uffff" else _MOST_CHARACTERS // 2)
+    is_halved = len(text) > _MOST_CHARACTERS // 2 and max(text) > "\uffff"
+    return clipped(text, _MOST_CHARACTERS // 2 if is_halved else _MOST_CHARACTERS)

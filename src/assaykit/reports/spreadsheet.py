@@ -10,13 +10,13 @@ _FORMULA = re.compile("[\t\r\n]|[\\s\x00-\x1f\u200b-\u200f\ufeff]*[-=+@\uff0d\uf
 # Where Excel expects semicolons it ignores our quotes, so a cell can start at any semicolon or line break. A sign there
 # is usually a bullet or a number, and is left alone unless a function call or a DDE link follows.
 _INNER_FORMULA = re.compile(
-    r"""(?<=[;\r\n])(?=(?:[^\S\r\n]|")*+(?:[=\uff1d]|[-+@\uff0d\uff0b\uff20][^;\r\n]*?(?:\w\(|\|[^;\r\n|]*!)))"""
+    r"""[;\r\n](?=(?:[^\S\r\n]|")*+(?:[=\uff1d]|[-+@\uff0d\uff0b\uff20][^;\r\n]*?(?:\w\(|\|[^;\r\n|]*!)))"""
 )
 
 
 def cell(text: str) -> str:
     """The text, with an apostrophe before whatever would be taken for a formula."""
-    text = _INNER_FORMULA.sub("'", text)
+    text = _INNER_FORMULA.sub(r"\g<0>'", text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 

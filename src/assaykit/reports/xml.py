@@ -4,8 +4,8 @@ import re
 
 # XML 1.0 has no way to write these, not even as numeric references.
 _FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
-_IN_ATTRIBUTE = _IN_TEXT | str.maketrans({'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
+_IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}  # the ampersand comes first
+_IN_ATTRIBUTE = _IN_TEXT | {'"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
 
@@ -18,5 +18,7 @@ def element(tag: str, text: str = "", /, **attributes: object) -> str:
     return f"{opening(tag, **attributes)}{_escaped(text, _IN_TEXT)}</{tag}>"
 
 
-def _escaped(text: str, table: dict[int, str]) -> str:
-    return _FORBIDDEN.sub("\ufffd", text).translate(table)
+def _escaped(text: str, references: dict[str, str]) -> str:
+    for char, reference in references.items():  # `translate` is many times slower on text that is not ASCII
+        text = text.replace(char, reference)
+    return _FORBIDDEN.sub("\ufffd", text)

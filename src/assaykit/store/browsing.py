@@ -10,8 +10,7 @@ from assaykit.core.run import CONFIRM, Run
 from assaykit.store.history import WHOLE, History
 
 RunState = Literal["running", "unfinished", "failing", "baseline"]
-_LIKE = "like ? escape '!'"
-_TEXTS = "lower(suite || case_id || variant || coalesce(error, '') || info || trace || verdicts)"
+_TEXTS = "(suite || case_id || variant || coalesce(error, '') || info || trace || verdicts)"
 
 
 class RunFilter(NamedTuple):
@@ -30,6 +29,10 @@ class TrialFilter(NamedTuple):
 
 
 class Browsing(History):
+    @property
+    def _like(self) -> str:
+        return f"{self._db.like_in_any_case} ? escape '!'"
+
     def find_runs(self, wanted: RunFilter, limit: int, before: float | None = None) -> list[Run]:
         """Newest first. In a store that projects share, only this project's."""
         states: dict[RunState | None, tuple[Any, ...]] = {
@@ -48,7 +51,7 @@ class Browsing(History):
             ("kind = ?", wanted.kind),
             ("id in (select run_id from suites where suite = ?)", wanted.suite),
             *([states[wanted.state]] if wanted.state else []),
-            *((f"(lower(name) {_LIKE} or id {_LIKE})", _holding(word), _holding(word)[1:]) for word in wanted.words),
+            *((f"(name {self._like} or id {self._like})", _holding(word), _holding(word)[1:]) for word in wanted.words),
         )
         query = f"select {WHOLE} from runs where {where} and started_at < ? order by started_at desc limit ?"
         found: list[Run] = []
@@ -75,8 +78,8 @@ class Browsing(History):
             ("seq < ?", wanted.below),
             ("suite = ?", wanted.suite),
             ("variant = ?", wanted.variant),
-            (f"lower(info) {_LIKE}", wanted.tag and _holding(as_json(wanted.tag))),
-            *((f"{_TEXTS} {_LIKE}", _holding(word)) for word in wanted.words),
+            (f"info {self._like}", wanted.tag and _holding(as_json(wanted.tag))),
+            *((f"{_TEXTS} {self._like}", _holding(word)) for word in wanted.words),
         )
         query = f"select seq from trials where {where} order by seq {'desc' if backwards else 'asc'} limit ?"
         return [seq for (seq,) in self._db.read(query, *values, limit)]

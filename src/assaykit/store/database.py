@@ -8,10 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
-import msgspec
-
 from assaykit.core.errors import StoreError, StoreLocked
-from assaykit.core.text import map_text, well_formed
 from assaykit.store.migrations import MIGRATIONS
 
 T = TypeVar("T")
@@ -27,6 +24,7 @@ class Database(ABC):
     patience_s: float  # how long to wait when it is locked or away
     stale_after_s: float  # a live writer beats several times within this
     is_remote: bool
+    like_in_any_case: str  # the operator, which need fold only ASCII
 
     @abstractmethod
     def another(self) -> Self:
@@ -105,13 +103,6 @@ def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 def slots(values: Sequence[Any]) -> str:
     return f"({','.join('?' * len(values))})"
-
-
-def as_json(value: Any) -> str:
-    try:
-        return msgspec.json.encode(value).decode()
-    except UnicodeEncodeError:
-        return msgspec.json.encode(map_text(value, well_formed)).decode()
 
 
 @functools.cache

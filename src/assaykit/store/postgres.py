@@ -63,6 +63,7 @@ class Postgres(Database):
     patience_s = 120.0
     stale_after_s = 10.0
     is_remote = True
+    like_in_any_case = "ilike"
 
     def __init__(self, url: str) -> None:
         self._url = url

@@ -1,6 +1,7 @@
 """A worker's own side: it reads a job from standard input, and writes one answer to standard output."""
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -73,6 +74,7 @@ line: Line
 def main() -> None:
     global line
     line = Line()
+    gc.set_threshold(50_000)  # a job mostly allocates what it keeps
     if hasattr(os, "nice"):
         os.nice(5)  # pages come first
     try:

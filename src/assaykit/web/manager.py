@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from assaykit.core.generated import Generated
 from assaykit.core.settings import Options, ProviderConfig
+from assaykit.engine.process import run_as_main
 from assaykit.reports.estimate import Calls, Estimate
 from assaykit.reports.style import printable
 from assaykit.scan.redteam.brief import Brief
@@ -125,6 +126,6 @@ def _carry_out(open_session: Callable[[], Session]) -> str:
         for notice in session.notices:
             print(f"warning: {printable(notice)}", file=sys.stderr)
         session.connect()
-        asyncio.run(execute())
+        run_as_main(execute())
         session.exporter.write(session.report())
         return session.run.id

@@ -1,28 +1,15 @@
 """How a run stands, as lists, pages and the API show it."""
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
-from assaykit.core.errors import AssayError
 from assaykit.core.results import Status
 from assaykit.core.run import Run, RunStatus
-from assaykit.reports.html.run import word_for
-from assaykit.reports.kinds import Figure
-from assaykit.reports.report import Report
-from assaykit.reports.units import percent
 from assaykit.stats.summary import Tally
-from assaykit.store.store import Store
+from assaykit.web import readings
 from assaykit.web.errors import Conflict
 from assaykit.web.memo import Job, job
+from assaykit.web.readings import Headline
 from assaykit.web.visit import Exchange
-
-
-class Headline(NamedTuple):
-    passed: bool
-    word: str
-    objections: list[str]
-    figure: Figure
 
 
 class RunDocument(Struct):
@@ -83,13 +70,4 @@ def at_rest(visit: Exchange, reference: str) -> Run:
 
 
 def _headline_job(run: Run) -> Job[Headline]:
-    return job([run], _headline, run.id)
-
-
-def _headline(store: Store, run_id: str) -> Headline:
-    try:
-        report = Report(store, run_id)
-    except AssayError as error:  # one run that cannot be read must not take the whole list with it
-        return Headline(False, "Unreadable", [str(error)], Figure("Pass rate", "unknown", ""))
-    figure = next(iter(report.view.figures()), Figure("Pass rate", percent(report.summary.pass_rate), ""))
-    return Headline(report.summary.passed, word_for(report), report.summary.objections, figure)
+    return job([run], readings.headline, run.id)

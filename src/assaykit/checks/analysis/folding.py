@@ -26,12 +26,17 @@ def occurs(value: str, answer: str, any_case: bool, forbidden: bool = False) -> 
     value, answer = _composed(value), _composed(answer)
     if not value.isspace():  # unless that is what is looked for, a no-break space is a space
         value, answer = (text.replace("\xa0", " ").replace("\u202f", " ") for text in (value, answer))
-    # The answer as it stands comes first, since the value may be one of these marks.
-    for text in dict.fromkeys([answer, _composed(re.sub(_UNREAD, "", answer))]):
+    for text in _as_read(answer):
         pairs = spellings(value, text, forbidden) if any_case else [(value, text)]
         if any(_composed(needle) in _composed(haystack) for needle, haystack in pairs):
             return True
     return False
+
+
+def _as_read(answer: str) -> Iterator[str]:
+    yield answer  # as it stands, since the value may be one of these marks
+    if (read := re.sub(_UNREAD, "", answer)) != answer:
+        yield _composed(read)
 
 
 def _turkish(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from markupsafe import Markup
 from msgspec.structs import replace
 
+from assaykit.core.json import as_json
 from assaykit.core.results import Trial
 from assaykit.core.text import map_text
 from assaykit.core.trace import Turn
@@ -30,7 +31,7 @@ def pack(report: Report) -> Iterator[Markup]:
     listed = itertools.islice(trials, MOST_ROWS)
     while block := [packer.add(trial) for trial in itertools.islice(listed, _BLOCK)]:
         rows, bodies = zip(*block, strict=True)
-        yield _data("rows", as_text(rows))
+        yield _data("rows", as_json(rows))
         yield _data("bodies", "\n".join(bodies))
     run = report.run
     about = {
@@ -101,7 +102,7 @@ class _Packer:
             "error": trial.error,
             "redacted": trial.redacted,
         }
-        text = whole = as_text(body)
+        text = whole = as_json(body)
         if len(text) > LONGEST_TEXT:
             text = as_text(map_text(plain(body), lambda each: clipped(each, LONGEST_TEXT)))
         if len(text) > ROOM_FOR_BODIES // 10:  # one trial must not crowd out the rest

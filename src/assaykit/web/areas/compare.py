@@ -1,26 +1,21 @@
 """Two runs or variants, side by side."""
 
-from typing import Annotated, Any, NamedTuple, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from fastapi import APIRouter, Query
 from fastapi.responses import Response
-from markupsafe import Markup
 from pydantic import Field
 
 from assaykit.core.comparison import Evidence
 from assaykit.core.errors import AssayError
 from assaykit.core.json import as_json
-from assaykit.reports.comparison import document
-from assaykit.reports.html import Section
-from assaykit.reports.html.comparison import parts_of
-from assaykit.sdk.comparing import rule_of, stored_side
-from assaykit.sdk.costs import Costs, costs_of
+from assaykit.sdk.costs import Costs
 from assaykit.sdk.project import Project
-from assaykit.sdk.sides import between, both
 from assaykit.store.browsing import RunFilter
-from assaykit.store.store import Store
+from assaykit.web import readings
 from assaykit.web.memo import Job, job
 from assaykit.web.names import Reference
+from assaykit.web.readings import Compared
 from assaykit.web.schemas import answers
 from assaykit.web.standing import at_rest
 from assaykit.web.visit import Exchange, Input, Visit
@@ -47,13 +42,6 @@ class ComparisonDocument(TypedDict):
     worse: list[str]
     better: list[str]
     costs: tuple[Costs | None, Costs | None]
-
-
-class Compared(NamedTuple):
-    verdict: Markup
-    sections: list[Section]
-    costs: list[tuple[str, Costs | None]]
-    document: str
 
 
 @pages.get("/compare")
@@ -87,12 +75,4 @@ def _job(visit: Exchange, sides: Sides) -> tuple[Job[Compared], str]:
         runs += map(visit.store.run, sorted({each.run_id for each in held}))
         file = project.root / ((ci and ci.baseline_file) or "")
         stamp += [held, file.is_file() and file.stat().st_mtime]
-    return job(runs, _compared, visit.site.config, references, sides.include_edited), as_json(stamp)
-
-
-def _compared(store: Store, config: str | None, references: tuple[str, ...], include_edited: bool) -> Compared:
-    project = Project(config)
-    a, b = both([stored_side(store, reference) for reference in references], project)
-    comparison = between(a, b, rule_of(project, None, False)._replace(include_edited=include_edited))
-    costs = [(side.label, costs_of(side)) for side in (a, b)]
-    return Compared(*parts_of(comparison), costs, as_json(document(comparison) | {"costs": [c for _, c in costs]}))
+    return job(runs, readings.compared, visit.site.config, references, sides.include_edited), as_json(stamp)

@@ -10,11 +10,10 @@ from pydantic import Field
 from assaykit.core.comparison import Baseline
 from assaykit.core.errors import NotFound
 from assaykit.core.run import Run, RunEntry
-from assaykit.sdk.baselines import set_baselines
 from assaykit.sdk.browsing import words_of
-from assaykit.sdk.project import Project
 from assaykit.store.browsing import RunFilter, RunState
 from assaykit.store.store import Store
+from assaykit.web import readings
 from assaykit.web.memo import job
 from assaykit.web.names import Reference, Text
 from assaykit.web.schemas import answers
@@ -135,8 +134,6 @@ def _baselines(visit: Exchange) -> list[Baseline]:
 
 def _set(visit: Exchange, wanted: NewBaseline) -> list[Baseline]:
     run = at_rest(visit, wanted.run.partition("@")[0])
-    return visit.site.memo.do(visit.store, job([run], _set_in, visit.site.config, wanted.run, wanted.suite, wanted.tag))
-
-
-def _set_in(store: Store, config: str | None, reference: str, suite: str | None, tag: str | None) -> list[Baseline]:
-    return set_baselines(store, Project(config), reference, suite, tag)
+    return visit.site.memo.do(
+        visit.store, job([run], readings.set_as_baseline, visit.site.config, wanted.run, wanted.suite, wanted.tag)
+    )

@@ -13,10 +13,11 @@ from assaykit.reports.calibration import Calibration
 from assaykit.reports.html.calibration import calibration_section
 from assaykit.sdk.browsing import trial_at
 from assaykit.sdk.calibration import calibration_of
-from assaykit.sdk.labelling import USUAL_SIZE, Answer, Item, Population, items_in, save, with_labels
+from assaykit.sdk.labelling import USUAL_SIZE, Answer, Item, items_in, save, with_labels
 from assaykit.stats.summary import Tally
 from assaykit.store.browsing import RunFilter
 from assaykit.store.store import Store
+from assaykit.web import readings
 from assaykit.web.areas.trials import Seq
 from assaykit.web.memo import Job, job
 from assaykit.web.names import Reference, Text
@@ -76,7 +77,7 @@ def queue_page(visit: Visit, run: Reference) -> Response:
 @pages.get("/review/{run}/calibration")
 def calibration_page(visit: Visit, run: Reference) -> Response:
     found = at_rest(visit, run)
-    measured = visit.site.memo.peek(visit.store, job([found], _calibration, found.id), visit.store.label_stamp())
+    measured = visit.site.memo.peek(visit.store, job([found], calibration_of, found.id), visit.store.label_stamp())
     section = calibration_section(measured) if measured else None
     return visit.page("review/calibration.html", run=found, found=measured, section=section)
 
@@ -110,7 +111,7 @@ def add_label(visit: Visit, label: NewLabel) -> None:
 def get_calibration(visit: Visit, run: Reference) -> Response:
     found = at_rest(visit, run)
     return as_response(
-        visit.site.memo.get(visit.store, job([found], _calibration, found.id), visit.store.label_stamp())
+        visit.site.memo.get(visit.store, job([found], calibration_of, found.id), visit.store.label_stamp())
     )
 
 
@@ -119,12 +120,4 @@ def _questions(store: Store, items: list[Item]) -> Response:
 
 
 def _drawing(run: Run, size: int) -> Job[list[Item]]:
-    return job([run], _draw, run.id, size)
-
-
-def _draw(store: Store, run_id: str, size: int) -> list[Item]:
-    return Population(store, run_id).draw(size)
-
-
-def _calibration(store: Store, run_id: str) -> Calibration:
-    return calibration_of(store, run_id)
+    return job([run], readings.drawn, run.id, size)

@@ -7,18 +7,13 @@ from typing import Any, Literal
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
-from markupsafe import Markup
 from pydantic import Field
 from starlette.background import BackgroundTask
 
 from assaykit.core.run import Run
-from assaykit.reports.html import Section
-from assaykit.reports.html.run import overview, verdict_card
-from assaykit.reports.report import Report
 from assaykit.sdk.browsing import trials_past
-from assaykit.sdk.exports import export
 from assaykit.store.browsing import TrialFilter
-from assaykit.store.store import Store
+from assaykit.web import readings
 from assaykit.web.errors import Conflict
 from assaykit.web.memo import job
 from assaykit.web.names import Dollars, Reference
@@ -55,7 +50,7 @@ def run_page(visit: Exchange, template: str, run: Run, **context: Any) -> Respon
 def overview_page(visit: Visit, run: Reference) -> Response:
     found, parts = visit.store.run(run), None
     if found.progress.status != "running":
-        parts = visit.site.memo.peek(visit.store, job([found], _overview, found.id))
+        parts = visit.site.memo.peek(visit.store, job([found], readings.overview_parts, found.id))
     first = trials_past(visit.store, found, None, TrialFilter(), None, _FIRST_TRIALS)
     return run_page(visit, "runs/overview.html", found, overview=parts, first=first)
 
@@ -76,7 +71,7 @@ def export_run(visit: Visit, run: Reference, format: Format = "json") -> Respons
     """The file that `akit report` writes."""
     found, folder = visit.store.run(run), Path(tempfile.mkdtemp(prefix="assaykit-"))
     try:
-        file = visit.site.memo.do(visit.store, job([found], _export, found.id, format, folder))
+        file = visit.site.memo.do(visit.store, job([found], readings.exported, found.id, format, folder))
     except BaseException:
         shutil.rmtree(folder)
         raise
@@ -111,14 +106,5 @@ def _resume(visit: Exchange, reference: str, how: Resumption) -> str:
     progress = run.progress
     is_ungated = run.setup.is_gated and not progress.gate
     if progress.status == "complete" and not (is_ungated or (how.retry_errors and progress.counts["error"])):
-        raise Conflict(f"run {run.id} is complete")
+        raise Conflict(f"run {run.id} is complete; start a new one")
     return visit.site.runs.resume(run.id, how.retry_errors, how.budget_usd)
-
-
-def _overview(store: Store, run_id: str) -> tuple[Markup, list[Section], list[Section]]:
-    report = Report(store, run_id)
-    return verdict_card(report), list(report.view.sections()), overview(report)
-
-
-def _export(store: Store, run_id: str, kind: str, folder: Path) -> Path:
-    return export(Report(store, run_id), kind, folder)
