@@ -11,7 +11,7 @@ from scripted import grade
 from workspace import HELLO, JUDGED, case
 
 from assaykit import calibrate, load
-from assaykit.sdk.labelling import Answer, Population, save
+from assaykit.sdk.labels.labelling import Answer, Population, save
 from assaykit.sdk.project import Project
 
 RULE = {"type": "conformity", "rule": "It is kind."}

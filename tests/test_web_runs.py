@@ -170,7 +170,7 @@ def test_a_run_has_no_verdict_until_it_is_held_to_its_baseline(akit, web, starte
     akit.write(  # holds up the comparison, as a large run does
         "scenarios/app.py",
         "import os, time\n"
-        "from assaykit.sdk.gating import Gatekeeper\n"
+        "from assaykit.sdk.comparisons.gating import Gatekeeper\n"
         "def slowly(*arguments, judge=Gatekeeper.judge):\n"
         "    time.sleep(2.5)\n"  # after which a silent run is taken for dead
         "    open('comparing', 'w').close()\n"

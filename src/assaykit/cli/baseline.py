@@ -17,7 +17,7 @@ from assaykit.core.text import counted
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import columns
 from assaykit.reports.units import percent, timestamp
-from assaykit.sdk.baselines import export_baselines, set_baselines, sheets_for
+from assaykit.sdk.comparisons.baselines import export_baselines, set_baselines, sheets_for
 from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.stats.compare import Named, side_of

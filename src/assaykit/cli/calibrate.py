@@ -6,7 +6,7 @@ from assaykit.cli.console import write_json, write_lines
 from assaykit.cli.parsing import Parser
 from assaykit.reports import calibration
 from assaykit.reports.style import Style
-from assaykit.sdk.calibration import calibration_of, lineage
+from assaykit.sdk.labels.calibration import calibration_of, lineage
 from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 

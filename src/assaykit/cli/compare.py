@@ -14,9 +14,9 @@ from assaykit.core.errors import AssayError
 from assaykit.reports import changes
 from assaykit.reports.comparison import document
 from assaykit.reports.style import Style
+from assaykit.sdk.comparisons.sides import comparison_of
 from assaykit.sdk.exports import write_file
 from assaykit.sdk.progress import working
-from assaykit.sdk.sides import comparison_of
 
 _STDOUT = "-"
 

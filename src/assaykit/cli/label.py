@@ -11,7 +11,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.text import counted, well_formed
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.terminal import field
-from assaykit.sdk.labelling import USUAL_SIZE, Answer, Item, Population, save
+from assaykit.sdk.labels.labelling import USUAL_SIZE, Answer, Item, Population, save
 from assaykit.sdk.progress import working
 from assaykit.sdk.project import Project
 from assaykit.store.store import Store
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     flags = _flags(arguments)
     with Project(flags.config).existing_store() as store:
         if flags.import_labels is not None:
-            from assaykit.sdk.label_sheet import read_sheet
+            from assaykit.sdk.labels.sheet import read_sheet
 
             answers, blank = read_sheet(Path(flags.import_labels))
             save(store, answers)
@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> int:
             population, check = Population(store, flags.run), flags.check
             items = population.pick(flags.case, check) if flags.case else population.draw(flags.sample, check)
         if flags.export_labels is not None:
-            from assaykit.sdk.label_sheet import export_sheet
+            from assaykit.sdk.labels.sheet import export_sheet
 
             export_sheet(items, Path(flags.export_labels))
             print(one_line(f"wrote {counted(len(items), 'verdict')} to {flags.export_labels}"))

@@ -73,7 +73,7 @@ def html_of(report: Report) -> Iterator[str]:
     is_judged = any(info.role == "judge" for info in report.run.setup.models)
     if is_judged and isinstance(store, Store | Reopened) and store.has_labels():
         from assaykit.reports.html.calibration import calibration_section
-        from assaykit.sdk.calibration import calibration_of
+        from assaykit.sdk.labels.calibration import calibration_of
 
         with store.another() as opened:
             found = calibration_of(opened, report.run.id)

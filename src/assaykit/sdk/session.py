@@ -31,7 +31,7 @@ from assaykit.targets.fleet import Fleet
 from assaykit.targets.meter import Meter
 
 if TYPE_CHECKING:
-    from assaykit.sdk.gating import Gatekeeper
+    from assaykit.sdk.comparisons.gating import Gatekeeper
 
 _NOTHING = Supplied()
 
@@ -72,7 +72,7 @@ class Session:
         self.notices = planner.notices + (project.store_notices if save else [])
         self._gatekeeper: Gatekeeper | None = None
         if gated and (options.asks_for_baseline or (project.config.ci and save)):
-            from assaykit.sdk import gating
+            from assaykit.sdk.comparisons import gating
 
             self._gatekeeper = gating.Gatekeeper(project, options, planner.columns, earlier)
             self.notices += self._gatekeeper.notices
@@ -211,7 +211,7 @@ class Session:
 
     async def _confirm(self, run: Run, gate: Gate, comparison: Comparison) -> None:
         """Run the cases that changed again, as a run of their own, so that no figure of this one takes them in."""
-        from assaykit.sdk import confirming
+        from assaykit.sdk.comparisons import confirming
 
         options = confirming.options_for(run, comparison)
         try:

@@ -15,13 +15,13 @@ from assaykit.reports.html.run import overview, verdict_card, word_for
 from assaykit.reports.kinds import Figure
 from assaykit.reports.report import Report
 from assaykit.reports.units import percent
-from assaykit.sdk.baselines import set_baselines
-from assaykit.sdk.comparing import rule_of, stored_side
-from assaykit.sdk.costs import Costs, costs_of
+from assaykit.sdk.comparisons.baselines import set_baselines
+from assaykit.sdk.comparisons.comparing import rule_of, stored_side
+from assaykit.sdk.comparisons.costs import Costs, costs_of
+from assaykit.sdk.comparisons.sides import between, both
 from assaykit.sdk.exports import export
-from assaykit.sdk.labelling import Item, Population
+from assaykit.sdk.labels.labelling import Item, Population
 from assaykit.sdk.project import Project
-from assaykit.sdk.sides import between, both
 from assaykit.store.store import Store
 
 

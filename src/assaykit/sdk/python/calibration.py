@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def calibrate(run: str | SuiteResult = "latest", config: str | None = None) -> "Calibration":
     """How the judges of a stored run fare against the labels from `akit label`. It makes no call."""
-    from assaykit.sdk.calibration import calibration_of
+    from assaykit.sdk.labels.calibration import calibration_of
 
     with Project(config).existing_store() as store:
         return calibration_of(store, run if isinstance(run, str) else run.run_id)

@@ -80,7 +80,7 @@ def compare(
     """
     if threshold is not None and not 0 <= threshold <= 1:
         raise ValueError("`threshold` must be a number from 0 to 1")
-    from assaykit.sdk.sides import comparison_of
+    from assaykit.sdk.comparisons.sides import comparison_of
 
     given = [each if isinstance(each, str | os.PathLike) else each.report for each in (a, b) if each is not None]
     return ComparisonResult(comparison_of(given, threshold, significant, include_edited, config))

@@ -9,7 +9,7 @@ from pydantic import Field
 from assaykit.core.comparison import Evidence
 from assaykit.core.errors import AssayError
 from assaykit.core.json import as_json
-from assaykit.sdk.costs import Costs
+from assaykit.sdk.comparisons.costs import Costs
 from assaykit.sdk.project import Project
 from assaykit.store.browsing import RunFilter
 from assaykit.web import readings

@@ -12,8 +12,8 @@ from assaykit.core.run import Run
 from assaykit.reports.calibration import Calibration
 from assaykit.reports.html.calibration import calibration_section
 from assaykit.sdk.browsing import trial_at
-from assaykit.sdk.calibration import calibration_of
-from assaykit.sdk.labelling import USUAL_SIZE, Answer, Item, items_in, save, with_labels
+from assaykit.sdk.labels.calibration import calibration_of
+from assaykit.sdk.labels.labelling import USUAL_SIZE, Answer, Item, items_in, save, with_labels
 from assaykit.stats.summary import Tally
 from assaykit.store.browsing import RunFilter
 from assaykit.store.store import Store

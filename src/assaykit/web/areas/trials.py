@@ -13,7 +13,7 @@ from assaykit.core.run import Run
 from assaykit.reports.document import trial_document
 from assaykit.reports.html.packing import pack_one
 from assaykit.sdk.browsing import LAST_PLACE, trial_at, trials_past, words_of
-from assaykit.sdk.labelling import items_in, with_labels
+from assaykit.sdk.labels.labelling import items_in, with_labels
 from assaykit.store.browsing import TrialFilter
 from assaykit.store.store import Store
 from assaykit.web.areas.runs import run_page

@@ -9,7 +9,7 @@ from assaykit.core.errors import AssayError
 from assaykit.core.sheet import Sheet, Sheets
 from assaykit.core.text import did_you_mean
 from assaykit.reports.report import clipped
-from assaykit.sdk.comparing import only_variant, sheets_in, texts_of, variant_named
+from assaykit.sdk.comparisons.comparing import only_variant, sheets_in, texts_of, variant_named
 from assaykit.sdk.exports import write_file
 from assaykit.sdk.project import Project
 from assaykit.store.store import Store

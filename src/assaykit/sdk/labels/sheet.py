@@ -12,7 +12,7 @@ from assaykit.files.tables.records import BadData, Unreadable, column_key
 from assaykit.reports.report import clipped
 from assaykit.reports.spreadsheet import write_csv
 from assaykit.sdk.exports import write_file
-from assaykit.sdk.labelling import Answer, Item, is_key
+from assaykit.sdk.labels.labelling import Answer, Item, is_key
 
 _COLUMNS = ("label", "note", "question", "criterion", "conversation", "case", "check", "key")
 _LONGEST_CELL = 32_000  # Excel holds 32,767 characters

@@ -13,8 +13,8 @@ from assaykit.core.text import listed
 from assaykit.engine.keeping import Keeper
 from assaykit.files.config import Ci
 from assaykit.reports.report import Report, Source
-from assaykit.sdk.baselines import sheets_for
-from assaykit.sdk.comparing import Party, compared, file_side, rule_of, stored_side
+from assaykit.sdk.comparisons.baselines import sheets_for
+from assaykit.sdk.comparisons.comparing import Party, compared, file_side, rule_of, stored_side
 from assaykit.sdk.project import Project, shortest
 from assaykit.stats.gate import known_failures
 from assaykit.stats.pairing import refuse_unmatched

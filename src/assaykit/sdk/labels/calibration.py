@@ -8,8 +8,8 @@ from assaykit.core.errors import AssayError
 from assaykit.core.run import STRESS
 from assaykit.reports.calibration import Calibration, Correction, Disagreement
 from assaykit.reports.report import title_of
-from assaykit.sdk.criteria import Key, all_true, judged_in, truly_passes
-from assaykit.sdk.labelling import Mark, Member, Population
+from assaykit.sdk.labels.criteria import Key, all_true, judged_in, truly_passes
+from assaykit.sdk.labels.labelling import Mark, Member, Population
 from assaykit.stats.calibration import FEWEST_LABELS, Agreement, Estimate, agreement, corrected_rate
 from assaykit.store.store import Store
 

@@ -20,7 +20,7 @@ from assaykit.core.text import did_you_mean
 from assaykit.core.values import as_text
 from assaykit.reports.report import exchange, title_of
 from assaykit.sdk import provenance
-from assaykit.sdk.criteria import QUESTIONS, Judged, Key, digest, judged_in, trace_digest
+from assaykit.sdk.labels.criteria import QUESTIONS, Judged, Key, digest, judged_in, trace_digest
 from assaykit.store.store import Store
 
 USUAL_SIZE = 30

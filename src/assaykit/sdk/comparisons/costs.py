@@ -8,7 +8,7 @@ from assaykit.core.results import Trial
 from assaykit.core.run import STRESS
 from assaykit.core.sheet import Sheet
 from assaykit.reports.report import Source
-from assaykit.sdk.comparing import Party
+from assaykit.sdk.comparisons.comparing import Party
 
 
 class Costs(Struct):

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from assaykit.core.comparison import Comparison
 from assaykit.core.errors import AssayError
 from assaykit.reports.report import Report
-from assaykit.sdk.comparing import Party, compared, file_side, rule_of, stored_side
-from assaykit.sdk.gating import baseline_side
+from assaykit.sdk.comparisons.comparing import Party, compared, file_side, rule_of, stored_side
+from assaykit.sdk.comparisons.gating import baseline_side
 from assaykit.sdk.project import Project
 from assaykit.stats.compare import Rule
 from assaykit.store.store import Reopened

@@ -1,0 +1,1 @@
+"""Compares stored runs and variants, and holds a run to its baselines."""

@@ -1,0 +1,1 @@
+"""People's labels for judged verdicts, and how the judges fare against them."""
