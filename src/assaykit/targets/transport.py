@@ -56,13 +56,19 @@ class Client:
     ) -> tuple[Response, bytes]:
         """The response and its whole body."""
         try:
-            # The library's own way to read a whole body has no limit.
-            async with self._request(method, url, body, headers).build_streamed() as response:
-                reader, parts, size = response.body_reader, [], 0
+            # The library's own way to read a whole body has no limit. One that was read to its end has nothing
+            # left to close, so this spares each call the last step of `async with`.
+            request = self._request(method, url, body, headers).build_streamed()
+            response = await request.__aenter__()
+            reader, parts, size = response.body_reader, [], 0
+            try:
                 while (part := await reader.read_chunk()) is not None:
                     if (size := size + len(part)) > most:
                         raise _too_large("reply", most)
                     parts.append(part)
+            except BaseException:
+                await request.__aexit__(None, None, None)
+                raise
             return response, b"".join(parts)
         except (DetailedPyreqwestError, ValueError) as error:
             raise self._failure(error) from None
