@@ -22,8 +22,8 @@ class Draft:
     usage: Usage | None = None
     scratch: Any = None  # what a protocol carries from one event to the next
     _text: str | None = None
-    _reasoning = ""
-    _calls: dict[Any, list[str]] | None = None
+    _thoughts: list[str] | None = None
+    _calls: dict[Any, list[str]] | None = None  # each one's id, its name, and the pieces of its arguments
 
     def say(self, text: Any) -> None:
         if text is not None:
@@ -31,15 +31,16 @@ class Draft:
 
     def think(self, text: Any) -> None:
         if text:
-            self._reasoning += str(text)
+            self._thoughts = self._thoughts or []
+            self._thoughts.append(str(text))
 
     def call(self, key: Any = None, call_id: Any = None, name: Any = None, arguments: Any = None) -> None:
         """Start a tool call, or with a known `key` add a fragment to it."""
         self._calls = self._calls or {}
-        parts = self._calls.setdefault(object() if key is None else key, ["", "", ""])
+        parts = self._calls.setdefault(object() if key is None else key, ["", ""])
         parts[0], parts[1] = parts[0] or str(call_id or ""), parts[1] or str(name or "")
         if arguments is not None:
-            parts[2] += arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+            parts.append(arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode())
 
     @property
     def has_calls(self) -> bool:
@@ -48,7 +49,7 @@ class Draft:
     def reply(self) -> Reply:
         stop, calls = self.stop or "done", self._tool_calls() if self._calls else ()
         text = self._text if self._text or (self.stop == "done" and not calls) else None  # empty only by choice
-        answer, reasoning = split_reasoning(text, self._reasoning)
+        answer, reasoning = split_reasoning(text, "".join(self._thoughts) if self._thoughts else "")
         if stop in ("done", "tool_calls"):
             stop = "refusal" if self.refused else "tool_calls" if calls else "done"
         sealed = self.sealed if calls else None
@@ -57,8 +58,8 @@ class Draft:
 
     def _tool_calls(self) -> tuple[ToolCall, ...]:
         return tuple(
-            ToolCall(call_id or f"{INVENTED_ID}{index}", name, arguments or "{}")
-            for index, (call_id, name, arguments) in enumerate((self._calls or {}).values())
+            ToolCall(call_id or f"{INVENTED_ID}{index}", name, "".join(arguments) or "{}")
+            for index, (call_id, name, *arguments) in enumerate((self._calls or {}).values())
         )
 
 
