@@ -119,14 +119,22 @@ def test_a_case_that_lost_anything_is_an_error_under_every_gate(akit, server):
         "bad schema": {"assert": [{"type": "is-json", "value": {"requried": ["a"]}}]},
         "bad threshold": {"threshold": 80},
         "lost ref": {"assert": [{"$ref": "#/none"}]},
-        "far ref": {"assert": [HELLO, {"$ref": f"{server.url}/x.yaml"}]},
+        "weightless": {"threshold": 0.5, "assert": [HELLO | {"weight": 0}]},
+        "weightless set": {
+            "assert": [HELLO, {"type": "assert-set", "threshold": 1, "assert": [HELLO | {"weight": 0}]}]
+        },
+        "part of a point": {"threshold": 0.9, "assert": [{"type": "not-similar", "value": "x"}]},
+        "throws": {"assert": [{"type": "not-javascript", "value": "JSON.parse(output)[0] === 1"}]},
+        "no object": {"assert": [{"type": "contains-json", "value": {"type": "array"}}]},
     }
     tests = [TEST | {"description": name} | fields for name, fields in {"whole": {}, **lost}.items()]
     said, _ = imported(akit, {"tests": tests}, status=1)
     assert not server.calls
-    assert said.count("\n  config.yaml:") == len(lost)
-    errors = {name.replace("far ref", "import.todo").replace(" ", "-"): "error" for name in lost}
+    assert said.partition("Not translated:")[2].count("\n  config.yaml:") == len(lost)
+    errors = {name.replace(" ", "-"): "error" for name in lost}
     assert statuses(akit, "--min-pass-rate", "0") == {"whole": "pass"} | errors
+    akit("baseline", "set", "latest", status=0)
+    akit("run", FILE, "--only-regressions", status=1)
     akit("validate", FILE, "--strict", status=1)
     assert not (akit.folder / "ran").exists()
 
@@ -149,19 +157,53 @@ def test_each_loss_is_told_once_with_its_file_and_line(akit):
     places = [line.split(": ")[0].strip() for line in said.partition("Not translated:\n")[2].splitlines()[:-3]]
     in_config = [f"config.yaml:{line}" for line in (5, 6, 7, 7, 7, 8)]
     assert sorted(places) == [*in_config, "more.yaml:3", "prompts.txt:5", "rows.csv:3", "rows.csv:4"]
-    assert statuses(akit, "--tags", "prompts-1").items() >= {"import.todo": "error", "hello/prompts-1": "pass"}.items()
+    assert akit.refusal(FILE, "--tags", "prompts-1").count("settle this `todo`") == len(in_config)
 
 
-@pytest.mark.parametrize(
-    "config", [{"extensions": ["file://hooks.js:f"]}, {"providers": [{"id": "openai:x", "transform": "output[0]"}]}]
-)
-def test_what_changes_every_result_marks_every_case(akit, config):
-    imported(akit, config | {"tests": [TEST, TEST]}, status=1)
-    assert statuses(akit) == {"hello": "error", "hello.2": "error"}
+def test_no_case_runs_until_what_the_whole_file_lost_is_settled(akit, server):
+    providers = [
+        {"id": "openai:x", "transform": "output[0]", "config": {"top_p": 0.1}},
+        {"id": server.url, "config": {"method": "POST", "body": {"ask": "{{prompt}} ${HOME}"}}},
+    ]
+    tests = [TEST, TEST | {"assert": [{"$ref": f"{server.url}/x.yaml"}]}]
+    _, data = imported(akit, {"extensions": ["file://hooks.js:f"], "providers": providers, "tests": tests}, status=1)
+    assert akit.refusal(FILE, "-m", "gpt-4o", "--min-pass-rate", "0").count("settle this `todo`") == 5
+    assert not server.calls
+    akit.write(FILE, data | {"todo": []})
+    assert statuses(akit) == {"hello": "pass"}
+
+
+def test_a_case_whose_prompt_was_lost_is_not_paid_for(akit, server):
+    test = {"vars": {"q": "hello", "api_token": "hush"}, "assert": [{"type": "llm-rubric", "value": "x"}]}
+    _, data = imported(akit, {"prompts": ["{% if q %}{{ q }}{% endif %}", "file://p.py"], "tests": [test]}, status=1)
+    assert data["cases"][0].items() >= {"prompt": "{% if q %}{{q}}{% endif %}", "variables": {"q": "hello"}}.items()
+    assert list(statuses(akit).values()) == ["error", "error"]
+    assert not server.calls
+    akit("validate", FILE, "--strict", status=1)
+
+
+def test_the_prompt_is_kept_when_every_test_is_lost(akit):
+    _, data = imported(akit, {"tests": "file://make.py"}, status=1)
+    assert (len(data["todo"]), data["cases"][0]["prompt"]) == (1, "{{q}}")
+
+
+def test_nothing_outside_the_project_or_hidden_is_read(akit):
+    for name in ("outside.txt", "repo/.git/config", "repo/evals/.npmrc", "repo/evals/prod.env"):
+        akit.write(name, "hush")
+    akit.write("repo/shared.txt", "hello")
+    (akit.folder / "repo/evals/link.txt").symlink_to(akit.folder / "outside.txt")
+    names = ["../../outside.txt", akit.folder / "outside.txt", "link.txt", "../.git/config", ".npmrc", "prod.env"]
+    tests = [TEST | {"vars": {"q": f"file://{name}"}} for name in ("../shared.txt", *names, "../../*.txt", "l*.txt")]
+    akit.write("repo/evals/c.yaml", BASE | {"tests": tests})
+    said = akit("import", "promptfoo", "repo/evals/c.yaml", "--name", "it", status=1).stdout
+    assert said.count("so it is not read") == len(tests) - 1
+    written = (akit.folder / FILE).read_text()
+    assert ("hush" in written, "{q: hello}" in written) == (False, True)
 
 
 def test_no_default_model_stands_in_for_a_lost_provider(akit, server):
-    imported(akit, {"providers": ["file://bot.py"], "tests": [TEST]}, status=1)
+    _, data = imported(akit, {"providers": ["file://bot.py"], "tests": [TEST]}, status=1)
+    akit.write(FILE, data | {"todo": []})
     assert "TODO" in akit.refusal(FILE)
     assert not server.calls
 
@@ -254,7 +296,7 @@ def test_no_secret_is_copied_or_printed(akit, server):
     everything = (said + (akit.folder / FILE).read_text()).lower()
     assert "hush" not in everything
     assert issued[8:].lower() not in everything
-    assert all("todo" in json.dumps(case["expected"]) for case in data["cases"])
+    assert all('"todo"' in json.dumps(case) for case in data["cases"])
 
 
 def test_no_file_is_replaced_unasked(akit):

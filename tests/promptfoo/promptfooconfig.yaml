@@ -64,6 +64,9 @@ tests:
   - description: script on json
     vars: {reply: ['JSON {"a": [3]}', 'JSON {"a": [1]}', "JSON {}", no]}
     assert: [{type: javascript, value: "JSON.parse(output).a[0] >= 2"}]
+  - {description: edits, vars: {reply: [sittin, kitten, "sittin ", "  sitting", SITTING]}, assert: [{type: levenshtein, value: sitting, threshold: 1}]}
+  - {description: not edits, vars: {reply: [kitten, a long way off]}, assert: [{type: not-levenshtein, value: sitting}]}
+  - {description: small numbers, vars: {a: 0.00001, b: 0.0000001, c: 100.0, reply: "is {{a}} {{b}} {{c}}"}, assert: [{type: equals, value: is 0.00001 1e-7 100}]}
   - {description: quick, vars: {reply: a}, assert: [{type: latency, threshold: 60000}]}
   - {description: not quick, vars: {reply: a}, assert: [{type: not-latency, threshold: 60000}]}
   - {description: cheap, vars: {reply: a}, assert: [{type: cost, threshold: 0.001}]}

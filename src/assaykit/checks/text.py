@@ -13,7 +13,7 @@ from assaykit.checks.fields import Many, about
 from assaykit.checks.selecting import ANSWER, Selecting
 from assaykit.core.check import Context, Threshold
 from assaykit.core.results import Verdict
-from assaykit.core.text import as_regex, quoted
+from assaykit.core.text import as_regex, counted, quoted
 from assaykit.core.trace import Trace
 from assaykit.core.variables import Variables
 
@@ -65,6 +65,9 @@ class Fuzzy(TextCheck, frozen=True, kw_only=True, tag="fuzzy"):
 
     value: Annotated[str, about("The right answer.")]
     threshold: Threshold = 0.8
+    max_edits: (
+        Annotated[int, Meta(ge=0, description="In place of `threshold`. White space at the ends then counts.")] | None
+    ) = None
 
     def fill(self, variables: Variables) -> Self:
         return replace(self, value=variables.fill(self.value))
@@ -75,10 +78,14 @@ class Fuzzy(TextCheck, frozen=True, kw_only=True, tag="fuzzy"):
         from assaykit.detect.jsregex import code_units
 
         value, answer = (
-            unicodedata.normalize("NFC", self.comparable(text.strip(SPACE)))
+            unicodedata.normalize("NFC", self.comparable(text.strip(SPACE) if self.max_edits is None else text))
             for text in (self.value, self.selected_text(trace, context))
         )
         pairs = spellings(value, answer) if self.ignores_case(by_default=True) else [(value, answer)]
+        if self.max_edits is not None:
+            edits = min(Levenshtein.distance(*map(code_units, pair)) for pair in pairs)
+            reason = f"{counted(edits, 'edit')} from {quoted(self.value)}, of {self.max_edits} allowed"
+            return self.verdict(edits <= self.max_edits, reason)
         score = max(Levenshtein.normalized_similarity(*map(code_units, pair)) for pair in pairs)
         return self.scored(score, self.threshold, f"likeness to {quoted(self.value)}")
 

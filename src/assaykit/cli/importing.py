@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
     lines = [f"wrote {file}, with {counted(len(data['cases']), 'case')}"]
     for title, found in (("Changed:", notes), ("Not translated:", losses)):
         lines += ["", title, *(f"  {one_line(each)}" for each in found)] if found else []
-    first = "Replace each `todo` check, which is an error until you do. Then" if losses else "Next"
+    first = "Settle each `todo` in it, which is an error until you do. Then" if losses else "Next"
     write_lines([*lines, "", f"{first}:", f"  akit run {shlex.quote(file.as_posix())}"], sys.stdout)
     return 1 if losses else 0
 
@@ -33,7 +33,7 @@ def parser() -> Parser:
     parser = Parser(
         "import promptfoo [CONFIG] [options]",
         "Convert a promptfoo config into a scenario file. Nothing in it is run or fetched. What cannot be\n"
-        "translated is listed and becomes a `todo` check, and the exit status is then 1.",
+        "translated is listed and becomes a `todo`, and the exit status is then 1.",
         "akit import promptfoo promptfooconfig.yaml --name support",
     )
     parser.add("tool", choices=("promptfoo",), metavar="TOOL", help="the one that the config is for: promptfoo")

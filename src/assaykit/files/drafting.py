@@ -62,8 +62,8 @@ class Drafter:
         )
 
     def draft(self, entry: CaseEntry, address: Address) -> Case:
-        if entry.skip:
-            return self._skipped(entry, entry.skip, address)
+        if entry.skip or entry.todo:
+            return self._unsent(entry, (*address, "skip" if entry.skip else "todo"))
         file, request, results, shelves = self._file, self._request, self._results, self._shelves
         if entry.tools:
             toolbox = self._toolbox | self._tools(entry.tools, (*address, "tools"))
@@ -109,14 +109,16 @@ class Drafter:
             script,
         )
 
-    def _skipped(self, entry: CaseEntry, reason: str, address: Address) -> Case:
+    def _unsent(self, entry: CaseEntry, address: Address) -> Case:
         if entry.dataset:
-            self._conflict((*address, "skip"), "a dataset cannot be skipped; remove the case")
+            self._conflict(address, "a dataset cannot be skipped; remove the case")
         request = Request((Message("user", entry.prompt if isinstance(entry.prompt, str) else ""),))
         tags = tuple(dict.fromkeys(self._file.tags + entry.tags))
         from assaykit.checks.skill import Skip
+        from assaykit.checks.todo import Todo
 
-        case = Case(entry.id, request, (Skip(reason=reason),), entry.name, tags, is_skipped=True)
+        check = Skip(reason=entry.skip) if entry.skip else Todo(reason="; ".join(entry.todo))
+        case = Case(entry.id, request, (check,), entry.name, tags, is_skipped=True)
         return replace(case, provider=entry.provider, model=entry.model, redaction=self._file.redaction)
 
     def _checks(self, expected: Expected, owner: Address) -> tuple[Check, ...]:

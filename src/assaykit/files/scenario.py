@@ -68,6 +68,8 @@ def _conformed(document: Document, data: object) -> ScenarioFile | None:
 
 def _check_settings(document: Document, vetter: Vetter, file: ScenarioFile) -> None:
     setup = file.setup or SetupBlock()
+    for index, missing in enumerate(file.todo):
+        document.report(("todo", index), f"settle this `todo`, then delete it ({missing})", "todo")
     check_provider(document, file.provider, ("provider",))
     check_redaction(document, file.redaction, ("redaction",))
     if file.redaction and file.redaction.patterns and file.redaction.enabled is None:
@@ -139,6 +141,8 @@ class _Reader:
 
     def _case(self, case: Case, entry: CaseEntry, address: Address) -> Case:
         if case.is_skipped:
+            if not entry.skip:
+                self._vetter.vet(case.checks[0], (*address, "todo"), case, self._subject)
             return case
         if (self._has_placeholders or case.script) and not self._version.file.literal:
             case, uses = self._filler.fill(case, self._variables(entry), entry, address)

@@ -115,6 +115,7 @@ class CaseEntry(Section, frozen=True, kw_only=True):
     expected: Expected = None
     threshold: Weighing = None
     skip: Annotated[Name, Meta(description="Why the case is not sent.")] | None = None
+    todo: Annotated[tuple[str, ...], Meta(description="What is missing. The case is not sent, and is an error.")] = ()
     output: Output = UNSET
     dataset: Name | DatasetBlock | None = None
     tools: tuple[ToolEntry, ...] = ()
@@ -190,6 +191,7 @@ class ScenarioFile(Section, frozen=True, kw_only=True):
     tools: tuple[ToolEntry, ...] = ()
     max_steps: MaxSteps | None = None
     variants: Annotated[tuple[VariantEntry, ...], Meta(min_length=1)] | None = None
+    todo: Annotated[tuple[str, ...], Meta(description="What is missing. Until it is empty, the file is refused.")] = ()
     teardown: TeardownBlock | None = None
     stress: StressBlock | None = None
     thresholds: ThresholdsBlock | None = None

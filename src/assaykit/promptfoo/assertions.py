@@ -20,16 +20,13 @@ _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "config",
 _LISTED = re.compile(r'"((?:\\["\\]|""|[^"])*)"|([^,\s][^,]*)')
 _DRAFT_7 = re.compile(r'"items":\[|"(dependencies|additionalItems)":')
 _NEVER_NEGATED = ("factuality", "model-graded-", "answer-relevance", "context-", "contains-json")
+_GRADED = ("similar", "llm-rubric", "g-eval")  # whose scores lie between 0 and 1
+_READS_JSON = re.compile(r"(^|&& )json[.\[]")
 _REMEDIES = {
     "javascript": "write it as an `inline` or a `custom` check",
     "python": "write it as a `custom` check",
-    "levenshtein": "`fuzzy` takes a share of the length in its place",
     "moderation": "`toxicity` is the nearest",
 }
-
-
-def todo(lost: Lost) -> Check:
-    return {"type": "todo", "reason": str(lost)}
 
 
 class Translator:
@@ -57,12 +54,14 @@ class Translator:
             return check | ({"name": self._scope.rendered(node["metric"])} if node["metric"] else {})
         except Lost as lost:
             self.losses.append(lost)
-            return todo(lost) | _original(node)
+            return {"type": "todo", "reason": str(lost)} | _original(node)
 
     def _set(self, node: Node, is_scored: bool) -> Check:
         if not (parts := node["assert"].items()) or any(part["type"].value == "assert-set" for part in parts):
             raise Lost(node, "an `assert-set` holds assertions, and no other set")
-        if node["threshold"].value is None:
+        if is_scored or node["threshold"]:
+            need_weight(node, parts)
+        if not node["threshold"]:
             return {"type": "combined", "operator": "and", "expectations": [self.check(at, is_scored) for at in parts]}
         threshold = share(node["threshold"])
         return {"type": "weighted", "threshold": threshold, "checks": [self.check(part, True) for part in parts]}
@@ -78,8 +77,10 @@ class Translator:
         for leaf in check.get("checks", [check]):
             self._vet(leaf, node)
         if is_negated:
-            if "json." in check.get("expression", ""):
+            if _READS_JSON.search(check.get("expression", "")):  # code that throws fails, negated or not
                 raise Lost(node, f"`{kind}` has no equivalent; {_REMEDIES[base]}")
+            if is_scored and base.startswith(_GRADED):
+                raise Lost(node, f"under a threshold `{kind}` earns part of a point, where `not` would give all of it")
             return _negated(check, is_scored)
         # promptfoo gives no credit for a part, and `not` is what makes a score 0 or 1.
         gives_part = len(check.get("values", ())) > 1 or "&&" in check.get("expression", "")
@@ -158,6 +159,8 @@ class Translator:
         formats = {"checkFormats": True} if '"format":' in as_json(schema) else {}
         if is_whole:
             return {"type": "json_valid"} | ({"schema": schema} if schema else {}) | formats
+        if schema.get("type", "object") != "object":
+            raise Lost(node, "promptfoo's `contains-json` finds only objects; `json_schema` takes any JSON")
         self.notes.append(Lost(node, "`contains-json` now finds JSON alone or in a code fence, and not amid prose"))
         return {"type": "json_schema", "schema": {"type": "object"} | schema} | formats
 
@@ -172,6 +175,10 @@ class Translator:
             "type": "inline",
             "expression": " && ".join(f"words.length {sign} {at.number()}" for sign, at in bounds),
         }
+
+    def _levenshtein(self, node: Node) -> Check:
+        value, edits = self._text(node["value"], may_be_empty=True), int(node["threshold"].number(5))
+        return {"type": "fuzzy", "value": value, "maxEdits": edits, "caseSensitive": True}
 
     def _javascript(self, node: Node) -> Check:
         if not (expression := None if node["value"].names_a_file else as_inline(self._text(node["value"], True))):
@@ -233,6 +240,7 @@ _BUILDERS: dict[str, Callable[[Translator, Node], Check]] = {
     ),
     "equals": Translator._equals,
     "word-count": Translator._word_count,
+    "levenshtein": Translator._levenshtein,
     "javascript": Translator._javascript,
     "latency": lambda _, node: {"type": "latency", "maxMs": node["threshold"].number()},
     "cost": lambda _, node: {"type": "cost", "maxUsd": node["threshold"].number()},
@@ -245,6 +253,12 @@ def share(node: Node, default: float | None = None) -> float:
     if (value := node.number(default)) > 1:
         raise Lost(node, "a `threshold` on a score is from 0 to 1")
     return value
+
+
+def need_weight(owner: Node, assertions: list[Node]) -> None:
+    """promptfoo scores a mean of nothing as 0, where a `skip` would leave it out."""
+    if assertions and all(isinstance(each.value, dict) and each["weight"].value == 0 for each in assertions):
+        raise Lost(owner, "every `weight` is 0, so there is no score for the threshold; raise one")
 
 
 def _negated(check: Check, is_scored: bool) -> Check:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from assaykit.core.errors import AssayError
 from assaykit.core.text import map_text, near_miss
 from assaykit.detect.masking import MASK, names_a_secret
-from assaykit.promptfoo.assertions import Translator, share, todo
+from assaykit.promptfoo.assertions import Translator, need_weight, share
 from assaykit.promptfoo.prompts import Prompt, as_sent, read_prompts
 from assaykit.promptfoo.providers import Providers
 from assaykit.promptfoo.secrets import Masker
@@ -40,7 +40,7 @@ _LONGEST_ID = 48
 
 class Conversion(NamedTuple):
     data: dict[str, Any]
-    losses: list[str]  # each is also a `todo` check in `data`
+    losses: list[str]  # each is also a `todo` in `data`
     notes: list[str]
 
 
@@ -65,7 +65,6 @@ class _Converter:
         self._config = config
         self._mask = masker.text
         self._providers = Providers(config)
-        self._everywhere = list(self._providers.transforms)  # losses that change what every case checks
         self._losses: list[Lost] = []
         self._notes: list[Lost] = []
         self._ids: Counter[str] = Counter()
@@ -87,23 +86,22 @@ class _Converter:
             case_id = self._id(test)
             cases += [self._case(test, prompts[at], case_id, labels[at] if len(prompts) > 1 else "") for at in chosen]
             refuse_too_many(len(cases), test.node)
+        if not cases:
+            raise apart[-1]
 
         description = config["description"].value or f"Imported from {config.origin.path.name}."
         head = {"name": name, "description": str(description).strip(), **subject}
         if tags := [f"{key}:{as_javascript(value.value)}" for key, value in config["tags"].fields().items()]:
             head["tags"] = tags
         head = self._masked(head, config, apart)
-        if apart:
-            checks = [todo(lost) for lost in {str(lost): lost for lost in apart}.values()]
-            tagged = {"tags": labels} if len(labels) > 1 else {}
-            cases.insert(0, map_text({"id": "import.todo", **tagged, "output": "", "expected": checks}, self._mask))
+        head |= {"todo": self._told(apart)} if apart else {}
         losses, notes = self._told(apart + self._losses), self._told(providers.notes + self._notes)
         return Conversion(head | {"cases": cases}, losses, notes)
 
     def _other_keys(self) -> list[Lost]:
         losses = []
         if hooks := self._config["extensions"]:
-            self._everywhere.append(Lost(hooks, "`extensions` are code, which may change any test or result"))
+            losses.append(Lost(hooks, "`extensions` are code, which may change any test or result"))
         for key, node in self._config.fields().items():
             if key in _READ or key in _OF_NO_EFFECT or not node:
                 continue
@@ -141,7 +139,7 @@ class _Converter:
         return name if self._ids[name] == 1 else f"{name}.{self._ids[name]}"
 
     def _case(self, test: Test, prompt: Prompt, case_id: str, label: str) -> dict[str, Any]:
-        scope, losses = Scope(test.vars), self._everywhere + self._unapplied(test)
+        scope, losses = Scope(test.vars), self._unapplied(test)
         case: dict[str, Any] = {"id": f"{case_id}/{label}" if label else case_id}
         if description := test.fields.get("description"):
             case["name"] = scope.literal(as_javascript(description.value).strip())
@@ -157,7 +155,7 @@ class _Converter:
                 raise Lost(test.node, "the prompt is empty")
         except Lost as lost:
             losses.append(lost)
-            case["prompt"] = scope.literal(text) if text.strip() else "TODO"
+            case["prompt"] = re.sub(r"\{\{ *([\w.]+) *\}\}", r"{{\1}}", text) if text.strip() else "TODO"
             scope.keep_all()
         case["variables"] = scope.used
         if recorded := test.fields.get("providerOutput"):
@@ -169,6 +167,7 @@ class _Converter:
         if threshold := test.fields.get("threshold"):
             try:
                 case["threshold"] = share(threshold)
+                need_weight(threshold, test.assertions)
             except Lost as lost:
                 losses.append(lost)
 
@@ -177,7 +176,8 @@ class _Converter:
         if not scope.used:
             del case["variables"]
         case = self._masked(case | {"expected": checks}, test.node, losses)
-        case["expected"] += map_text([todo(lost) for lost in losses], self._mask)
+        if losses:
+            case = {"id": case["id"], "todo": self._told(losses)} | case
         if not case["expected"]:
             self._notes.append(Lost(self._config["tests"], "a test with no assertions is a `skip`, and not a pass"))
             case["expected"] = [{"type": "skip", "reason": "There is nothing to check yet."}]

@@ -36,6 +36,6 @@ def import_config(config: Path, folder: Path | None, name: str | None, force: bo
         raise AssayError(f"{file} exists; give another --name, or --force to replace it")
     comments = [f"Written by `akit import promptfoo`, from {config.name}."]
     if conversion.losses:
-        comments.append("Each `todo` check marks what could not be translated, and is an error until you replace it.")
+        comments.append("Each `todo` marks what could not be translated, and is an error until you settle it.")
     comments += [f"Note: {note}" for note in conversion.notes]
     return Imported(write_file(file, [as_yaml(conversion.data, comments)]), conversion)

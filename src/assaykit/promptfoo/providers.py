@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from assaykit.core.variables import VARIABLE
 from assaykit.detect.masking import names_a_secret
 from assaykit.promptfoo.source import Lost, Node, is_code
 from assaykit.targets.providers import PROVIDERS
@@ -46,8 +47,7 @@ class Provider(NamedTuple):
 class Providers:
     def __init__(self, config: Node) -> None:
         self._config = config
-        self.losses: list[Lost] = []  # of a provider, or of a setting
-        self.transforms: list[Lost] = []  # which change what every check reads
+        self.losses: list[Lost] = []
         self.notes: list[Lost] = []
         self._secrets: dict[str, list[str]] = {}
         self._found: list[Provider] = []
@@ -117,7 +117,7 @@ class Providers:
         ]
         for key, value in fields.fields().items():
             if key == "transform":
-                self.transforms.append(Lost(value, "the provider's `transform` is code, so checks see the plain reply"))
+                self.losses.append(Lost(value, "the provider's `transform` is code, so checks see the plain reply"))
             elif key not in ("id", "label", "config", "delay"):
                 self.losses.append(Lost(value, f"`{key}` of {_shown(name)} is not applied"))
         return Provider(node, entry, connection)
@@ -179,6 +179,10 @@ class Providers:
             return self._secret(node, name)
         if not isinstance(node.value, str):
             return node.value
+        if reference := VARIABLE.search(node.value):
+            raise Lost(
+                node, f"promptfoo sends `{reference[0]}` as typed; for its value write {{{{ env.{reference[1]} }}}}"
+            )
         text = re.sub(r"\{\{\s*prompt\s*(\|\s*urlencode\s*)?\}\}", "{{prompt}}", _ENV.sub(r"${\1}", node.value))
         if code := re.search(r"\{\{(?!prompt\}\})[^\n}]*\}*|\{%", text):
             raise Lost(node, f"a target gets the prompt, and not `{code[0]}`; write a `target` for it")

@@ -156,6 +156,7 @@ class Files:
 
     def __init__(self, config: Path) -> None:
         self.folder = config.parent
+        self._project = _project_of(self.folder.resolve())
         self._texts: dict[Path, str] = {}
         self._parsed: dict[Path, Node] = {}
         if is_code(config.name):
@@ -176,12 +177,15 @@ class Files:
             raise Lost(reference, f"`{name}` is code, which is never run; put what it gives in its place")
         if "://" in name:
             raise Lost(reference, "a URL is never fetched; save what it holds to a file, and name that")
+        self._confine(folder / name, reference)
         names = [name] if is_file(folder / name) else self._globbed(name, folder)
         paths = [path for each in names if (path := Path(os.path.normpath(folder / each))).is_file()]
         if not paths:
             raise Lost(reference, f"there is no file `{name}`; its path starts from {folder.absolute().name}/")
-        if any(path.name.startswith(".env") or is_code(path.name) for path in paths):
-            raise Lost(reference, f"`{name}` holds code or secrets, which are not copied")
+        for path in paths:
+            self._confine(path, reference)
+            if is_code(path.name):
+                raise Lost(reference, f"`{name}` holds code, which is not copied")
         return paths
 
     def text(self, path: Path) -> str:
@@ -215,11 +219,26 @@ class Files:
             if line.strip():
                 yield Node(line, Origin(self, path, line=number))
 
+    def _confine(self, path: Path, reference: Node) -> None:
+        """What is read ends up in a file that is committed, and in prompts."""
+        name = reference.value.removeprefix(FILE)
+        if "\0" in name or not (real := Path(os.path.realpath(path))).is_relative_to(self._project):
+            raise Lost(reference, f"`{name}` is outside {self._project.name}/, so it is not read; copy it there")
+        steps = Path(os.path.relpath(real, self.folder.resolve())).parts
+        if real.suffix == ".env" or any(step.startswith(".") and step != ".." for step in steps):
+            raise Lost(reference, f"`{name}` may hold secrets, so it is not read; copy it to a plain name")
+
     def _globbed(self, pattern: str, folder: Path) -> list[str]:
         if choice := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
             patterns = [pattern[: choice.start()] + each + pattern[choice.end() :] for each in choice[1].split(",")]
             return sorted({name for each in patterns for name in self._globbed(each, folder)})
         return sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207  # Path.glob takes no `/`
+
+
+def _project_of(folder: Path) -> Path:
+    """The repository that holds `folder`, or else the working folder if that does. Never a home, or above one."""
+    above = [each for each in (folder, *folder.parents) if not Path.home().is_relative_to(each)]
+    return next((each for each in above if (each / ".git").exists()), Path.cwd() if Path.cwd() in above else folder)
 
 
 def is_file(path: Path) -> bool:

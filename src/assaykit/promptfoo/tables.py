@@ -22,9 +22,11 @@ _TYPES = (
 )
 _ASSERTION = re.compile(rf"(?s)(not-)?({_TYPES})(?:\((\d+(?:\.\d+)?)\))?(?::(.*))?")
 _SHORT = {"fn:": "javascript", "eval:": "javascript", "grade:": "llm-rubric"}
-_THRESHOLDS = {"similar": 0.8} | dict.fromkeys(
-    ("answer-relevance", "context-faithfulness", "context-recall", "context-relevance", "cost", "latency"), 0.75
-)
+_THRESHOLDS = {  # the types that take one in a cell, and its default there
+    **dict.fromkeys(("answer-relevance", "context-faithfulness", "context-recall", "context-relevance"), 0.75),
+    **dict.fromkeys(("cost", "latency", "levenshtein"), 0.75),
+    "similar": 0.8,
+}
 
 
 def rows_of(path: Path, reference: Node, wanted: Iterable[str], sheet: str | None = None) -> list[Node]:

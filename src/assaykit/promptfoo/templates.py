@@ -4,8 +4,10 @@ import contextlib
 import json
 import re
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any, NamedTuple
 
+from assaykit.detect.masking import names_a_secret
 from assaykit.promptfoo.source import Lost, Node
 
 _TAG = re.compile(
@@ -24,8 +26,9 @@ def as_javascript(value: Any) -> str:
     """What `String(value)` gives. Nunjucks prints null as nothing."""
     if isinstance(value, list):
         return ",".join(map(as_javascript, value))
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, float):
+        is_plain = not value or 1e-6 <= abs(value) < 1e21
+        return f"{Decimal(repr(value)).normalize():f}" if is_plain else repr(value).replace("e-0", "e-")
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -83,8 +86,9 @@ class Scope:
         """For whoever must write out a prompt that could not be translated."""
         for name in self.variables:
             with contextlib.suppress(Lost):
-                value = self.value(name)
-                self.used.setdefault(name, value if isinstance(value, str) else as_json(value))
+                text = value if isinstance(value := self.value(name), str) else as_json(value)
+                if not (names_a_secret(name) or "${" in text):
+                    self.used.setdefault(name, text)
 
     def value(self, name: str, depth: int = 0) -> Any:
         node = self.variables[name]

@@ -33,7 +33,7 @@ def refuse_too_many(count: int, node: Node) -> None:
 def read_tests(config: Node, columns: Sequence[str], losses: list[Lost]) -> Iterator[Test]:
     """`columns` are the variables that the prompts use. What cannot be read is added to `losses`."""
     default = _test(config["defaultTest"].loaded())
-    for layers in _layers(config, columns, losses):
+    for layers in list(_layers(config, columns, losses)) or [[config.holding({})]]:
         try:
             yield from _multiplied(_merged(default, [_test(layer) for layer in layers]))
         except Lost as lost:
@@ -41,8 +41,6 @@ def read_tests(config: Node, columns: Sequence[str], losses: list[Lost]) -> Iter
 
 
 def _layers(config: Node, columns: Sequence[str], losses: list[Lost]) -> Iterator[list[Node]]:
-    if not (config["tests"] or config["scenarios"]):
-        yield [config.holding({})]
     yield from ([test] for test in _listed(config["tests"], columns, losses))
     for scenario in _listed(config["scenarios"], (), losses):
         tests = _listed(scenario["tests"], columns, losses) if scenario["tests"] else [scenario.holding({})]
