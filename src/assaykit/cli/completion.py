@@ -16,7 +16,7 @@ _EXAMPLES = (
     "akit completion fish > ~/.config/fish/completions/akit.fish",
     "akit completion powershell > akit.ps1",
 )
-_NO_PATH = re.compile(r"N|ID|NAME|TAG|MODEL|VERSION|ADDRESS|CODE|KIND|ORIGIN|PATTERN|REF|VALUE|RUN")
+_PATHS = re.compile(r"PATH|FILE|DIR|CONFIG|DATA|DOCS|POLICY|SOURCE|STORE|TARGET|OLD|NEW")
 
 
 def main(arguments: list[str]) -> int:
@@ -60,7 +60,6 @@ def _describe(
             _describe(children.add_parser(name, help=purpose, description=purpose), (*words, name), commands)
             continue
         for action in command.arguments:
-            takes_text = action.nargs != 0 and not action.choices and not action.type
-            if takes_text and not _NO_PATH.fullmatch(str(action.metavar)):
+            if _PATHS.search(str(action.metavar)):
                 vars(action)["complete"] = shtab.DIRECTORY if action.metavar == "DIR" else shtab.FILE
         children.add_parser(name, help=purpose, description=purpose, parents=[command], add_help=False)
