@@ -403,6 +403,17 @@ def test_an_earlier_test_set_is_kept_and_redaction_leaves_none(shop):
     assert len(list(shop.folder.glob("*.yaml"))) == 2
 
 
+def test_what_a_failed_call_quotes_is_not_stored(shop, server):
+    def script(call):
+        is_first = call is next(each for each in server.calls if each.prompt or each is call)
+        return failure(400, "cannot read ada@example.org") if call.prompt and is_first else ragmodel.script(call)
+
+    server.script = script
+    run = scan(shop, "docs", "--target", "bots:good", "--questions", 8, "--redact", status=0)
+    assert run["rag"]["generation"]["dropped"]["failed call"] == 1
+    assert "ada@example.org" not in shop.everything_kept()
+
+
 def test_quality_scan_takes_giskards_arguments(here, capsys):
     async def agent(inputs):
         passages = [fact for fact in FACTS if any(ragmodel.covers(fact, part) for part in inputs.split("?")[:-1])]

@@ -71,7 +71,7 @@ class Written:
         cases = [each.as_case() | (skipped if len(each.turns) > 1 else {}) for each in self.questions]
         about = "Questions that a model wrote from the documents. Edit, add or remove cases, and use `akit run`."
         document = {"name": self.name, "description": about, "report": KIND, "literal": True, "cases": cases}
-        shortfall = self.shortfall
+        shortfall = self.shortfall and replace(self.shortfall, first_fault=None)  # which may quote a document
         if shortfall and (is_private or self.is_private):  # a run's facts are not redacted, as its tags are
             unnamed = (f"(unnamed topic {number})" for number, _ in enumerate(shortfall.lost_topics, 1))
             shortfall = replace(shortfall, lost_topics=tuple(unnamed))
