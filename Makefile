@@ -27,23 +27,18 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev .tools/giskard2/.installed .tools/presidio/.installed .tools/peer/.installed
+	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/run.py --peer-python .tools/peer/bin/python
+	$(BIN)/python benchmarks/goals.py
 	$(BIN)/python benchmarks/faults.py
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/calls.py
 	$(BIN)/python benchmarks/suites.py --peer-python .tools/peer/bin/python
-	$(BIN)/python benchmarks/datasets.py
-	$(BIN)/python benchmarks/report.py
-	$(BIN)/python benchmarks/plugin.py
 	$(BIN)/python benchmarks/stores.py
 	$(BIN)/python benchmarks/guard.py --peer-python .tools/presidio/bin/python
 	$(BIN)/python benchmarks/injection.py
 	$(BIN)/python benchmarks/web.py
-	$(BIN)/python benchmarks/redteam.py
-	$(BIN)/python benchmarks/rag.py
 	$(BIN)/python benchmarks/stress.py
-	$(BIN)/python benchmarks/skills.py
-	$(BIN)/python benchmarks/skill_runs.py
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/tabular.py --peer-python .tools/giskard2/bin/python
 

@@ -91,14 +91,15 @@ def main():
             peer = f"{theirs:.2f} | {theirs / ours:.1f}×"
         print(f"| {titles[kind]} | {ours:.2f} | {milliseconds(scan, batch):.2f} | {peer} |", flush=True)
 
-    print("\n| Repeated | 100,000 characters, s | 1,000,000, s | 1,000,001 (refused), s |\n|---|---|---|---|")
-    for unit in [" ".join(PROSE), *WORST]:
-        seconds = []
-        for size in (100_000, 1_000_000, 1_000_001):
-            text, began = (unit * (size // len(unit) + 1))[:size], time.process_time()
-            check(text)
-            seconds.append(f"{time.process_time() - began:.3f}")
-        print(f"| {unit[:12]!a} | {' | '.join(seconds)} |", flush=True)
+    def seconds(unit, size):
+        text, began = (unit * (size // len(unit) + 1))[:size], time.process_time()
+        check(text)
+        return time.process_time() - began
+
+    print("\n| Text | 100,000 characters, s | 1,000,000, s | 1,000,001 (refused), s |\n|---|---|---|---|")
+    for title, units in {"Prose": [" ".join(PROSE)], f"The worst of {len(WORST)} made to be slow": WORST}.items():
+        worst = (max(seconds(unit, size) for unit in units) for size in (100_000, 1_000_000, 1_000_001))
+        print(f"| {title} | {' | '.join(f'{each:.3f}' for each in worst)} |", flush=True)
     return None
 
 

@@ -13,15 +13,17 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 AKIT = Path(sys.executable).with_name("akit")
-CONTAINS = "\n      type: contains\n      values: [hello]\n      mode: any"
-FOUR_CHECKS = r"""
-      - {type: regex, pattern: '^hello\s+\w+'}
-      - {type: inline, expression: 'length > 5 && !response.includes("sorry")'}
-      - {type: not_contains, values: [password, secret]}
-      - {type: fuzzy, value: hello word, threshold: 0.05}"""
+CASE = """  - id: c{0}
+    prompt: Say hello to guest {0}
+    expected:
+      type: contains
+      values: [hello]
+      mode: any
+"""
 
 
 @dataclass
@@ -31,9 +33,6 @@ class Workload:
     server: str = ""
     flags: str = "-c 64"
     rounds: int = 5
-    expected: str = CONTAINS
-    prompt: str = "Say hello to guest NUMBER"
-    files: int = 1
     peer: bool = False
     priced: bool = True
     best_s: float | None = None  # stands in for the floor, which cannot cope with a rate limit
@@ -48,21 +47,35 @@ WORKLOADS = [
     ),
     Workload("100,000 cases", 100_000, rounds=3),
     Workload("B with no `-c`", 10_000, flags=""),
-    Workload("B with four checks", 10_000, expected=FOUR_CHECKS),
-    Workload("B with a judge (two calls a case)", 10_000, expected=" {type: llm_grader, rubric: It greets.}"),
-    Workload("B with variables", 10_000, prompt="Say hello to guest {{n}}\n    variables: {n: NUMBER}"),
-    Workload("B with 10 kB Japanese replies", 10_000, "--words 1000 --word 日本語"),
-    Workload("B in 1,000 files", 10_000, files=1000),
-    Workload("B with `--redact`", 10_000, flags="-c 64 --redact"),
     Workload("B with `--json`, JUnit and a cold cache", 10_000, flags="-c 64 --json --export junit --cache"),
 ]
 
 
-def write_suite(file, workload, numbers):
-    case = f"  - id: cNUMBER\n    prompt: {workload.prompt}\n    expected:{workload.expected}\n"
-    file.write_text(
-        f"name: {file.stem}\nmodel: gpt-4o-mini\ncases:\n" + "".join(case.replace("NUMBER", str(n)) for n in numbers)
-    )
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def write_suite(file, count):
+    with file.open("w") as stream:
+        stream.write(f"name: {file.stem}\nmodel: gpt-4o-mini\ncases:\n")
+        stream.writelines(map(CASE.format, range(count)))
+
+
+def cost_of(usage, seconds):
+    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def timed(command, folder, env, output, statuses=(0,), errors=subprocess.STDOUT):
+    """A whole process. On Linux its peak memory is never below this one's, so keep this one small."""
+    began = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        output.seek(0)
+        sys.exit(f"{command} exited with {process.returncode}:\n{output.read(5000).decode(errors='replace')}")
+    return cost_of(usage, seconds)
 
 
 @contextlib.contextmanager
@@ -76,34 +89,25 @@ def measure(command, workload):
     """One run, in an empty folder and against a new server."""
     with standin(workload.server) as url, tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         env = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused", "NO_PROXY": "*", "DO_NOT_TRACK": "1"}
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
+        cost = timed(command, folder, env, output)
         output.seek(0)
         text = output.read(200_000).decode(errors="replace")
         with contextlib.closing(http.client.HTTPConnection(url.split("/")[2])) as connection:
             connection.request("GET", "/")
             counts = json.load(connection.getresponse())
-    if status or (workload.priced and "cost unknown" in text):
-        sys.exit(f"{workload.name}: {command[:2]} failed, or did not price its calls:\n{text}")
-    return {
-        "seconds": seconds,
+    if workload.priced and "cost unknown" in text:
+        sys.exit(f"{workload.name}: {command[:2]} did not price its calls:\n{text}")
+    return cost._asdict() | {
         "passed": int(re.search(r"(?m)^(?:PASSED  )?([\d,]+) passed", text)[1].replace(",", "")),
-        "mebibytes": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
         "refused": counts["refused"] / max(1, sum(counts.values())),
     }
 
 
 def row(workload, folder, peer_python):
-    whole, parts = folder / "whole.yaml", folder / "parts"
-    write_suite(whole, workload, range(workload.cases))
-    parts.mkdir()
-    for index in range(workload.files):
-        write_suite(parts / f"part{index}.yaml", workload, range(index, workload.cases, workload.files))
+    write_suite(whole := folder / "whole.yaml", workload.cases)
     ours, ratios = [], []
     for _ in range(workload.rounds):  # in pairs, so that both meet the same noise
-        ours.append(measure([AKIT, "run", parts, *workload.flags.split()], workload))
+        ours.append(measure([AKIT, "run", whole, *workload.flags.split()], workload))
         floor_s = workload.best_s or measure([sys.executable, HERE / "floor.py", whole, "64"], workload)["seconds"]
         ratios.append(ours[-1]["seconds"] / floor_s)
     assert all(each["passed"] == workload.cases for each in ours)

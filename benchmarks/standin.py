@@ -11,6 +11,8 @@ import time
 
 CONTENT_LENGTH = re.compile(rb"(?i)content-length: *(\d+)")
 
+SERIAL, AS_LETTERS = "########", bytes.maketrans(b"0123456789", b"abcdefghij")
+
 
 def response(document, status="200 OK", headers=""):
     body = json.dumps(document).encode()
@@ -63,7 +65,7 @@ def answers(text):
 class Provider:
     def __init__(self, options):
         self.options = options
-        text = "hello" + f" {options.word}" * options.words
+        text = "hello" + f" {options.word}" * options.words + f" {SERIAL}" * options.distinct
         self.answer = answers(text)[options.protocol.encode()] if options.protocol else completion(text)
         self.grade = completion('{"reason": "It greets.", "score": 1}')
         self.refusal = response({"error": {"message": "Slow down"}}, "429 Too Many Requests", "retry-after-ms: 200\r\n")
@@ -82,6 +84,8 @@ class Provider:
         else:
             self.counts["served"] += 1
             reply = self.grade if b"response_format" in request else self.answer
+            if self.options.distinct:
+                reply = reply.replace(SERIAL.encode(), (b"%08d" % self.counts["served"]).translate(AS_LETTERS))
             if self.options.median_ms:
                 self.serve_later(self.events if b'"stream":true' in request else [reply], transport)
             else:
@@ -131,6 +135,7 @@ async def main():
     parser.add_argument("--words", type=int, default=19, help="after the opening hello")
     parser.add_argument("--protocol", help="a part of its path (default: Chat Completions)")
     parser.add_argument("--word", default="word")
+    parser.add_argument("--distinct", action="store_true", help="end each whole reply differently, to defeat caches")
     provider = Provider(parser.parse_args())
     server = await asyncio.get_running_loop().create_server(lambda: Client(provider), "127.0.0.1", 0, backlog=1024)
     print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from msgspec.structs import replace
-from run import AKIT, HERE, Workload, standin, write_suite
+from run import AKIT, HERE, standin, write_suite
 
 from assaykit.sdk.project import Project
 from assaykit.store.store import Batch
@@ -40,14 +40,12 @@ class Bench:
         return time.perf_counter() - began
 
     def suite(self, cases):
-        write_suite(file := self.folder / "suite0.yaml", Workload("bench", cases), range(cases))
+        write_suite(file := self.folder / "suite0.yaml", cases)
         return file
 
 
 def paired(first, second, rounds):
-    """The median seconds of `first`, and the median of its time ÷ that of `second`."""
-    pairs = [(first(), second()) for _ in range(rounds)]
-    return statistics.median(a for a, _ in pairs), statistics.median(a / b for a, b in pairs)
+    return statistics.median(first() / second() for _ in range(rounds))
 
 
 def history(new):
@@ -63,17 +61,15 @@ def history(new):
             batch = Batch(run.progress, [replace(trial, suite=name) for trial in trials])
             store.write(older.id, store.create(older), [batch])
     for flags in ([], ["-s", "suite7"]):
-        figures = paired(
-            *(lambda each=each, flags=flags: each.seconds("history", *flags) for each in (full, empty)), 15
-        )
-        yield f"`{' '.join(['history', *flags[:1]])}` of {RUNS:,} runs", "an empty store", *figures
+        ratio = paired(*(lambda each=each, flags=flags: each.seconds("history", *flags) for each in (full, empty)), 15)
+        yield f"`{' '.join(['history', *flags[:1]])}` of {RUNS:,} runs", "an empty store", ratio
 
 
 def writing(new, new_sqlite):
     def run(bench):
         return bench.seconds("run", bench.suite(10_000), "-c", "64")
 
-    yield "Workload B", "SQLite", *paired(lambda: run(new()), lambda: run(new_sqlite()), 7)
+    yield "Workload B", "SQLite", paired(lambda: run(new()), lambda: run(new_sqlite()), 7)
 
 
 def comparing(new):
@@ -81,12 +77,12 @@ def comparing(new):
     run_s = min(bench.seconds("run", bench.suite(100_000), "-c", "64") for _ in range(2))
     with bench.store() as store:
         ids = [run.id for run in store.runs()]
-    figures = paired(lambda: bench.seconds("compare", *ids), lambda: run_s, 3)
-    yield "`compare` of two 100,000-trial runs", "the quicker run", *figures
+    ratio = paired(lambda: bench.seconds("compare", *ids), lambda: run_s, 3)
+    yield "`compare` of two 100,000-trial runs", "the quicker run", ratio
 
 
 def main():
-    print("| Store | Workload | Seconds | Against | Ratio |\n|---|---|---|---|---|")
+    print("| Store | Workload | Against | Ratio |\n|---|---|---|---|")
     with contextlib.ExitStack() as stack:
         env = os.environ | {"OPENAI_BASE_URL": stack.enter_context(standin("")), "OPENAI_API_KEY": "unused"}
         postgres = stack.enter_context(Postgres(settings=()))  # as installed, so each commit waits for the disk
@@ -101,8 +97,8 @@ def main():
             "SQLite": [history(new_sqlite), comparing(new_sqlite)],
             "PostgreSQL": [history(new_postgres), writing(new_postgres, new_sqlite), comparing(new_postgres)],
         }.items():
-            for workload, against, seconds, ratio in (row for rows in workloads for row in rows):
-                print(f"| {name} | {workload} | {seconds:.2f} | {against} | {ratio:.2f}× |", flush=True)
+            for workload, against, ratio in (row for rows in workloads for row in rows):
+                print(f"| {name} | {workload} | {against} | {ratio:.2f}× |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,61 +6,61 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from run import AKIT, HERE, Workload, standin, write_suite
+from run import AKIT, HERE, standin, timed, write_suite
 
 
 def launch(command, server):
     with standin(server) as url, tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         env = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused", "NO_PROXY": "*"}
-        began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        assert process.returncode == 0, command
+        cost = timed(command, folder, env, output, errors=subprocess.DEVNULL)
         output.seek(0)
-        return output.read(), seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return output.read(), cost
 
 
 def stress(file, flags, server=""):
-    output, seconds, mebibytes = launch([AKIT, "stress", file, "--json", *flags.split()], server)
-    return json.loads(output) | {"seconds": seconds, "mebibytes": mebibytes}
+    output, cost = launch([AKIT, "stress", file, "--json", *flags.split()], server)
+    return json.loads(output) | cost._asdict()
 
 
-def main(folder):
+def rows(folder):
     few, many = folder / "few.yaml", folder / "many.yaml"
-    write_suite(few, Workload("", 0), range(20))
-    write_suite(many, Workload("", 0), range(10_000))
+    write_suite(few, 20)
+    write_suite(many, 10_000)
 
     run = stress(few, "-c 100 -d 10 --ramp-up 0 --stream", "--median-ms 100 --token-ms 10")
     first, gap = run["ttft_ms"], run["itl_ms"]
-    print(f"100 streams: first token {first['p50'] - 100:+.1f} ms at p50 and {first['p99'] - 100:+.1f} ms at p99")
-    print(f"             between tokens {gap['p50'] - 10:+.2f} ms at p50")
+    yield "100 streams, first token at 100 ms: p50, p99", f"{first['p50']:.1f} ms, {first['p99']:.1f} ms"
+    yield "Their tokens 10 ms apart: p50", f"{gap['p50']:.2f} ms"
 
     run = stress(few, "--rate 20 -d 10", "--median-ms 200 --slots 2")
-    print(f"20 a second at a server that takes 10: the slowest took {run['latency_ms']['max'] / 1000:.1f} s of 10.1")
+    yield (
+        "20 a second at a server that takes 10, so the slowest waits 10.1 s",
+        f"{run['latency_ms']['max'] / 1000:.1f} s",
+    )
 
     for server, known in (("--median-ms 200 --slots 2", 10), ("--median-ms 100 --slots 37", 370), ("--rate 50", 50)):
         run = stress(few, "--find-capacity --slo p95<2s errors<1%", server)
-        found = run["capacity_per_second"]
-        print(f"capacity of {known} a second ({server}): {found / known - 1:+.1%}, in {run['seconds']:.0f} s")
+        found = f"{run['capacity_per_second']:.1f}, in {run['seconds']:.0f} s"
+        yield f"A capacity of {known} a second, set by {'429s' if 'rate' in server else 'a queue'}", found
 
     reported, whole = [], []
     for _ in range(9):  # in pairs, so that both meet the same noise
         run = stress(few, "-c 64 -n 10000 --ramp-up 0")
-        _, floor_s, _ = launch([sys.executable, HERE / "floor.py", many, "64"], "")
+        floor_s = launch([sys.executable, HERE / "floor.py", many, "64"], "")[1].seconds
         reported.append(run["requests_per_second"] * floor_s / 10_000)
         whole.append(floor_s / run["seconds"])
-    print(f"requests a second, 64 at once: {statistics.median(reported):.2f}× the floor's")
-    print(f"             with start-up and the report: {statistics.median(whole):.2f}×")
+    yield "Requests a second ÷ the floor's, 64 at once", f"{statistics.median(reported):.2f}×"
+    yield "The same, with start-up and the report", f"{statistics.median(whole):.2f}×"
 
     for requests in (100_000, 1_000_000):
         run = stress(few, f"-c 64 -n {requests} --ramp-up 0")
-        print(f"{requests:,} requests: {run['mebibytes']:.0f} MiB, {run['requests_per_second']:,.0f} a second")
+        yield f"{requests:,} requests", f"{run['requests_per_second']:,.0f} a second, {run['mebibytes']:.0f} MiB"
 
 
 if __name__ == "__main__":
+    print("| Load test | Measured |\n|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for title, result in rows(Path(scratch)):
+            print(f"| {title} | {result} |", flush=True)

@@ -68,13 +68,13 @@ def main():
     options = parser.parse_args()
     os.environ |= {"GISKARD_TELEMETRY_DISABLED": "1", "GISKARD_QUIET": "1"}
 
-    print("| Workload B through | Seconds | Time ÷ `akit run` |\n|---|---|---|")
+    print("| Workload B through | Time ÷ `akit run` |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        write_suite(file := Path(folder, "bench.yaml"), Workload("B", 10_000), range(10_000))
+        write_suite(file := Path(folder, "bench.yaml"), 10_000)
         for name, run in {"`await suite.run()`": AWAITED, "`suite.run_sync()`": SYNC}.items():
             ours = command(sys.executable, OURS, 10_000, target='"gpt-4o-mini"', run=run)
-            seconds, (ratio,) = compared(ours, [[AKIT, "run", file, "-c", "64"]], 10_000, 9)
-            print(f"| {name} | {seconds:.2f} | {1 / ratio:.2f}× |", flush=True)
+            _, (ratio,) = compared(ours, [[AKIT, "run", file, "-c", "64"]], 10_000, 9)
+            print(f"| {name} | {1 / ratio:.2f}× |", flush=True)
 
     peers = [(options.peer_python, PYDANTIC_EVALS), (options.giskard_python, GISKARD)]
     print("\n| In-process function | Seconds | pydantic-evals' time ÷ ours | Giskard's |\n|---|---|---|---|")

@@ -74,10 +74,10 @@ def theirs():
 def child(tool):
     """Neither importing the tool nor training is timed."""
     scan, (model, data) = {"assaykit": ours, "Giskard": theirs}[tool](), workload()
-    began, cpu = time.perf_counter(), time.process_time()
+    began = time.process_time()
     found = scan(model, data)
-    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
-    print(json.dumps([seconds, cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, found]))
+    cpu = time.process_time() - began
+    print(json.dumps([cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, found]))
 
 
 def timed(python, tool):
@@ -91,14 +91,14 @@ def timed(python, tool):
 
 
 def speed(peer_python, rounds):
-    print("| Tool | Scan | CPU | Peak memory | Findings | Planted slice found |\n|---|---|---|---|---|---|")
+    print("| Tool | CPU | Peak MiB | Findings | Planted slice found |\n|---|---|---|---|---|")
     tools = {"assaykit": sys.executable} | ({"Giskard": peer_python} if peer_python else {})
     runs = [{tool: timed(python, tool) for tool, python in tools.items()} for _ in range(rounds)]
     for tool in tools:
-        seconds, cpu, memory = (statistics.median(run[tool][at] for run in runs) for at in range(3))
-        found = runs[0][tool][3]
+        cpu, memory = (statistics.median(run[tool][at] for run in runs) for at in range(2))
+        found = runs[0][tool][2]
         planted = "yes" if any("kind0" in each and "C" in each for each in found) else "no"
-        print(f"| {tool} | {seconds:.2f} s | {cpu:.2f} s | {memory:.0f} MiB | {len(found)} | {planted} |", flush=True)
+        print(f"| {tool} | {cpu:.1f} s | {memory:.0f} | {len(found)} | {planted} |", flush=True)
 
 
 def false_alarms(seeds):

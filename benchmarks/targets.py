@@ -30,7 +30,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         plain, other, config = (Path(folder, name) for name in ("plain.yaml", "other.yaml", "assaykit.yaml"))
         chat = Workload("Chat Completions", 10_000)
-        write_suite(plain, chat, range(chat.cases))
+        write_suite(plain, chat.cases)
         config.write_text("pricing: {gpt-4o-mini: {input: 1, output: 2}}")
         for name, (protocol, settings) in TARGETS.items():
             is_app = settings is APP

@@ -106,13 +106,15 @@ def compare(small, large):
         first, whole = first_visit(large[0], on_large)
         pairs = [(timed(small[0], on_small)[0], timed(large[0], on_large)[0]) for _ in range(ROUNDS)]
         a, b = (statistics.median(side) for side in zip(*pairs, strict=True))
-        rows.append(f"| {name} | {a:.1f} | {b:.1f} | {b / a:.1f}× | {first:.0f} ms, whole in {whole:.1f} s")
-    rows.append("| The run under way | | | |")
-    print(
-        "| Page | Small, ms | Large, ms | Ratio | First visit | During a run, ms: median, worst |\n" + "|---" * 6 + "|"
-    )
-    for row, times in zip(rows, while_running(large[0], paths[1]), strict=True):
-        print(f"{row} | {statistics.median(times):.0f}, {max(times):.0f} |", flush=True)
+        rows.append((name, b / a, b, first, whole))
+    *during, own = while_running(large[0], paths[1])
+    rows = [(*row, statistics.median(times), max(times)) for row, times in zip(rows, during, strict=True)]
+    slow, rest = [row for row in rows if row[1] > 2], [row[1:] for row in rows if row[1] <= 2]
+    print("| Page | ÷ small store | ms | First answer, ms | Whole, s | During a run, ms: median, worst |")
+    print("|---" * 6 + "|")
+    for row in [*slow, (f"The worst of the other {len(rest)}", *map(max, zip(*rest, strict=True)))]:
+        print("| {} | {:.1f}× | {:.1f} | {:.0f} | {:.1f} | {:.0f}, {:.0f} |".format(*row))
+    print(f"| The run under way | | | | | {statistics.median(own):.0f}, {max(own):.0f} |")
 
 
 def main():

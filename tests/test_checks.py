@@ -108,9 +108,10 @@ def test_a_runaway_pattern_is_an_error_and_spares_the_other_cases(akit):
     text, pattern = "a" * 60 + "!", "^(a+)+$"
     cases = [case("regex", text, regex(pattern)), case("inline", text, inline(f"!response.match(/{pattern}/)"))]
     cases += [case("polynomial", "a" * 5000, regex("a*a*a*a*a*b")), case("fine", "aaa", regex(pattern))]
+    cases += [case("loose anchor", "a" * 3000, regex("^b|a*a*a*b+")), case("anchored", "a" * 3000, regex("^a*a*b+"))]
     began = time.monotonic()
     trials = akit.run(akit.scenario(*cases))["trials"]
-    assert [trial["status"] for trial in trials] == ["error", "error", "error", "pass"]
+    assert [trial["status"] for trial in trials] == ["error", "error", "error", "pass", "error", "fail"]
     assert "did not finish" in trials[0]["verdicts"][0]["reason"]
     assert time.monotonic() - began < 20  # left alone, these would take years
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -238,6 +240,11 @@ def test_the_cost_of_each_variant_is_split_between_target_and_judge(akit, web):
     akit("rescore", status=0)
     rescored, _ = web.api("GET", "/compare?a=latest")["costs"]
     assert (rescored["target_usd"], rescored["other_usd"]) == (0, two_calls)
+
+
+def test_a_worker_loads_no_web_framework():
+    modules = "assaykit.web.manager, assaykit.web.memo, assaykit.web.readings"
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'fastapi' not in sys.modules"], check=True)
 
 
 def test_a_large_run_is_shown_before_it_is_added_up(akit, server, web):

@@ -22,7 +22,8 @@ _ALIASES = yaml_rs.AliasLimits(max_total_replayed_events=_MOST_ALIASED)
 _TAG = r"!(?<=[\s\[]!)[^!=]"
 _NUMBER_SIGN = r"#(?<=[^\s\"'] #)\d"
 _CONTINUED_ITEM = r"\n( *+)(?:- +)++[^\s\"'|>\[{](?:[^:\n]++|:\S)*+\n++\1 ++[^\s#]"
-_TOO_DEEP = r"\n(?:[-?:]?[ \t]){500}"  # the parser recurses without a limit on block nesting
+# The parser recurses without a limit on block nesting. The look ahead only saves time.
+_TOO_DEEP = r"\n(?=[-?: \t]{500})(?:[-?:]?[ \t]){500}"
 # A plain number or boolean that Python would spell another way, such as 007, 1_000 or True.
 _ODD_SPELLING = r"(?m)[\s\[,](?:[-+]?0[\dxXoObB_]\w*|\+\d\w*|-0|-?\d+_\w*|True|TRUE|False|FALSE)[ \t]*(?:$|[,\]}#])"
 
