@@ -157,7 +157,7 @@ JOBS = [
         pytest("--collect-only", "{n} tests collected"),
     ]),
     Job("validate, two cases a file", inputs.small_files, 500, PARSE, [
-        cli("validate scenarios", "{half} of {half} files valid"),
+        cli("validate scenarios", "{half:,} of {half:,} files valid"),
     ]),
     Job("validate, CSV dataset", inputs.dataset, 5000, None, [cli("validate scenarios --json", '"cases": ?{n}\\b')]),
     Job("dry run, judged", inputs.judged, 1000, PARSE, [
@@ -295,7 +295,7 @@ class Bench:
         with tempfile.TemporaryDirectory() as out:
             cost, proof = way.act(akit, names | {"out": Path(out)}), way.proof.format(**names)
             if proof and subprocess.call(["grep", "-rqE", proof, out]):
-                sys.exit(f"in {akit.folder.name}, {proof} is missing:\n{Path(out, 'output').read_text()[:3000]}")
+                sys.exit(f"in {akit.folder.name}, {proof} is missing:\n{Path(out, 'output').read_text()[-1500:]}")
         return cost
 
 

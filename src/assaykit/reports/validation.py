@@ -46,7 +46,7 @@ def text(results: Sequence[FileResult], style: Style, quiet: bool) -> Iterator[s
     if not quiet:
         summary = document(results)["summary"]
         files = counted(summary["total"], "file")
-        yield f"\n{summary['passed']} of {files} valid, {summary['withWarnings']} with warnings"
+        yield f"\n{summary['passed']:,} of {files} valid, {summary['withWarnings']:,} with warnings"
 
 
 def junit(results: Sequence[FileResult]) -> Iterator[str]:
