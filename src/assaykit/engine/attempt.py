@@ -22,6 +22,8 @@ from assaykit.core.suite import Case
 from assaykit.core.trace import Trace, Turn
 from assaykit.targets.fleet import Fleet
 
+_NO_TRACE = Trace()
+
 
 class Sources(NamedTuple):
     """Where replies come from, cheapest last."""
@@ -247,7 +249,7 @@ class Attempt:
     def _trace(self, replies: Sequence[Reply | None]) -> Trace:
         model, request = self.cast.model, self.case.request
         if not (model.app and model.app.stateful):
-            return Trace((Turn(request.messages, replies[0]),))
+            return replace(_NO_TRACE, turns=(Turn(request.messages, replies[0]),))  # quicker than `Trace(...)`
         first, *rest = turns_of(request)
         return Trace(tuple(map(Turn, [first.messages, *(turn.messages[-1:] for turn in rest)], replies)))
 

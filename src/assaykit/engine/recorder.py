@@ -21,7 +21,7 @@ from assaykit.store.store import Batch, Store
 from assaykit.targets.fleet import Fleet
 
 SAVE_EVERY_S = 0.2
-_LARGE_BATCH = 1000  # saved at once, so that little is left to do when the run ends
+_LARGE_BATCH = 500  # saved at once, so that little is left to do when the run ends
 MOST_UNSAVED = 4000  # finished trials; past this the run waits for the disk, so that memory stays flat
 
 

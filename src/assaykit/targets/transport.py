@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import re
 import sys
 import threading
@@ -12,6 +13,7 @@ from typing import Any
 
 from pyreqwest.client import ClientBuilder
 from pyreqwest.exceptions import BuilderError, ConnectError, DetailedPyreqwestError
+from pyreqwest.request import RequestBody, StreamRequest
 from pyreqwest.response import Response as Response
 
 from assaykit.core.errors import AssayError, CallError, Unanswered, Unreachable, Unusable, remedy_for
@@ -31,6 +33,8 @@ class Client:
 
     def __init__(self, place: str, headers: Mapping[str, str], ca_file: str | None = None) -> None:
         self._place = place
+        # Most calls differ only in their bodies, and a copy of a request is quicker than building one.
+        self._blank = functools.lru_cache(1)(lambda *where: self._client.request(*where).build_streamed())
         for name, value in headers.items():
             if not (value.isascii() and value.isprintable() and re.fullmatch(r"[\w.-]+", name, re.ASCII)):
                 raise AssayError(
@@ -58,7 +62,10 @@ class Client:
         try:
             # The library's own way to read a whole body has no limit. One that was read to its end has nothing
             # left to close, so this spares each call the last step of `async with`.
-            request = self._request(method, url, body, headers).build_streamed()
+            if headers or body is None:
+                request = self._request(method, url, body, headers).build_streamed()
+            else:
+                request = StreamRequest.from_request_and_body(self._blank(method, url), RequestBody.from_bytes(body))
             response = await request.__aenter__()
             reader, parts, size = response.body_reader, [], 0
             try:
