@@ -214,6 +214,14 @@ def test_a_rate_beyond_the_generator_is_not_blamed_on_the_server():
     assert next(reading.notes()).startswith("the generator, not the server, was the limit at 1,000,000/s")
 
 
+@pytest.mark.parametrize(("cpu_s", "is_the_limit"), [(0.95, True), (0.3, False)])
+def test_a_generator_with_no_cpu_to_spare_says_so(cpu_s, is_the_limit):
+    measures = Measures({"pass": 9, "fail": 0, "error": 0, "skip": 0}, began_s=0, clients=1, cpu_s=cpu_s, watched_s=1)
+    stage = Stage(concurrency=1, seconds=1)
+    notes = Reading(Load(Shape(stages=(stage,), objectives=()), [Step(stage, measures)])).notes()
+    assert any(note.startswith("the generator") for note in notes) is is_the_limit
+
+
 def test_throughput_never_exceeds_the_rate(akit):
     akit.scenario(case("a"), case("b"), case("c"))
     run = stress(akit, "--rate", 2, "-n", 2, "--slo", "rps>2.1", "--ci", "--export", "sarif")

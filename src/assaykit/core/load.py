@@ -19,7 +19,19 @@ _UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "min": 60, "h": 3600}
 NOT_SENT = "not sent"  # the error of a request whose turn never came
 OUT_OF_FILES = "out of open files"  # the generator's own fault
 _HISTOGRAMS = ("latency", "ttft", "ttfa", "itl", "wait", "lag")
-_SUMS = ("good", "unjudged", "good_if_right", "input_tokens", "output_tokens", "uncounted", "clients", "queued", "held")
+_SUMS = (
+    "good",
+    "unjudged",
+    "good_if_right",
+    "input_tokens",
+    "output_tokens",
+    "uncounted",
+    "clients",
+    "queued",
+    "held",
+    "cpu_s",
+    "watched_s",
+)
 Role = Literal["measured", "warm-up", "probe", "proof"]
 
 
@@ -80,6 +92,8 @@ class Measures(Struct, omit_defaults=True):
     uncounted: int = 0  # replies with no token counts
     clients: int = 0  # that have started
     queued: int = 0  # arrivals that found no room among the requests in flight
+    cpu_s: float = 0.0  # that the generators used in `watched_s`
+    watched_s: float = 0.0
     held: int = 0  # requests that waited for users' checks to catch up
     began_s: float | None = None  # since the test did
     ended_s: float = 0.0

@@ -11,6 +11,7 @@ from assaykit.core.objectives import RATES, SHARES, Objective
 from assaykit.core.text import counted
 
 MOST_DRIFT = 0.02  # seconds of latency gained in a second, which is also how far the rate is over the capacity
+_MOST_BUSY = 0.8  # of one core
 _LEAST_LAG_MS = 2.0  # timers are no finer
 _NO_FILES = "the generator ran out of open files, so the load was not sent; raise `ulimit -n`, or lower --concurrency"
 _UNKNOWN = {
@@ -207,6 +208,8 @@ def is_queueing(step: Step) -> bool:
 
 def is_lagging(step: Step) -> bool:
     if NOT_SENT in step.measures.errors and not step.measures.queued:  # there was room for them, but no time
+        return True
+    if step.measures.cpu_s > _MOST_BUSY * step.measures.watched_s > 0.1:
         return True
     lag, latency = step.measures.lag.percentile(90), step.measures.latency.percentile(50)
     first = step.measures.ttft.percentile(50) or latency

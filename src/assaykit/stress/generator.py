@@ -65,6 +65,7 @@ class Generator:
         self._shape = shape
         self._share = share
         self._meter = fleet.meter
+        self._hosts_target = any(not cast.model.base_url.startswith("http") for cast in plan.casts)
         self._streams = any(cast.stream for cast in plan.casts)
         self._sources = Sources(fleet, None, {}, {}, Shot)
         self._rounds = rounds_of(plan)
@@ -90,9 +91,7 @@ class Generator:
         try:
             tick, give_up_at = int(at_s / TICK_S), math.inf
             while self._tasks and (now := time.monotonic()) < give_up_at:
-                await asyncio.sleep(_PULSE_S)
-                if self._current:
-                    self._current.timings["lag"].append(max(0.0, time.monotonic() - now - _PULSE_S) * 1000)
+                await self._pulse(now)
                 if self._meter.halt and not isinstance(self._meter.halt, OverBudget):  # those in flight are paid for
                     give_up_at = min(give_up_at, now + GRACE_S)
                 if (reached := int((time.monotonic() - origin) / TICK_S)) > tick:
@@ -110,6 +109,17 @@ class Generator:
         for _ in range((position - self._taken) % self._size):
             next(self._rounds)
         self._taken = position
+
+    async def _pulse(self, began: float) -> None:
+        """Wait a moment, and note how well this process kept up in it."""
+        cpu_s = time.process_time()
+        await asyncio.sleep(_PULSE_S)
+        if tally := self._current:
+            took_s = time.monotonic() - began
+            tally.timings["lag"].append(max(0.0, took_s - _PULSE_S) * 1000)
+            if not self._hosts_target:
+                tally.measures.cpu_s += time.process_time() - cpu_s
+                tally.measures.watched_s += took_s
 
     def _tick(self, at_s: float, tallies: list[Tally], is_last: bool) -> Tick:
         kept = [each for tally in tallies for each in tally.take_kept(is_last)]
