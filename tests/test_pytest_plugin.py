@@ -447,7 +447,11 @@ def test_one_budget_holds_for_all_workers_even_if_one_dies(akit, server, run):
 
 @pytest.mark.parametrize(("workers", "status"), [([], 1), (["-n2"], 2)])
 def test_the_first_failure_stops_the_calls_even_behind_a_slow_case(akit, server, run, workers, status):
-    server.script = lambda call: server.hang() if call.prompt == "hello slow" else call.prompt
+    def script(call):
+        wait_until(lambda: "hello slow" in server.prompts)  # or the failure could cancel it on its way
+        return server.hang() if call.prompt == "hello slow" else call.prompt
+
+    server.script = script
     akit.scenario(case("good"), case("slow", "hello slow"), file=FILE)
     akit.scenario(case("bad", "bye"), *numbered(50), file="scenarios/y.yaml")
     run("--assaykit", "-x", "--assaykit-concurrency=2", "-k", "not c49", *workers, status=status)
