@@ -1,6 +1,7 @@
 """`akit import promptfoo`."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import yaml_rs
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Response, rulings
+from scripted import Response, grade, ruling, rulings
 
 from assaykit.core.variables import Variables
 from assaykit.files.document import Document
@@ -56,7 +57,7 @@ def test_the_file_reads_as_if_a_person_wrote_it(akit):
         defaultTest: {assert: [{type: llm-rubric, value: It holds the translation and nothing else.}]}
         tests:
           - vars: {language: [French, Spanish], text: Hello}
-            assert: [{type: not-icontains, value: "{{text}}", metric: translated}]
+            assert: [{type: not-contains, value: "{{text}}", metric: translated}]
         """
     imported(akit, config)
     assert (akit.folder / FILE).read_text() == (
@@ -74,14 +75,14 @@ cases:
     variables: {language: French, text: Hello}
     expected:
       - &llm_grader {type: llm_grader, rubric: It holds the translation and nothing else.}
-      - &not_contains {type: not_contains, values: ["{{text}}"], name: translated}
+      - &inline {type: inline, expression: '!response.includes("{{text}}")', name: translated}
 
   - id: spanish-hello
     prompt: *prompt
     variables: {language: Spanish, text: Hello}
     expected:
       - *llm_grader
-      - *not_contains
+      - *inline
 """
     )
     akit("validate", FILE, "--strict", status=0)
@@ -90,6 +91,7 @@ cases:
 def test_a_case_that_lost_anything_is_an_error_under_every_gate(akit, server):
     akit.write("trap.py", "open('ran', 'w')")
     python = {"type": "python", "value": "file://trap.py"}
+    script = {"type": "javascript"}
     lost = {
         "script": {"assert": [HELLO, {"type": "javascript", "value": "require('fs').writeFileSync('ran', '')"}]},
         "outweighed": {"threshold": 0.1, "assert": [HELLO | {"weight": 99}, python]},
@@ -125,6 +127,13 @@ def test_a_case_that_lost_anything_is_an_error_under_every_gate(akit, server):
         },
         "part of a point": {"threshold": 0.9, "assert": [{"type": "not-similar", "value": "x"}]},
         "throws": {"assert": [{"type": "not-javascript", "value": "JSON.parse(output)[0] === 1"}]},
+        "parsed data": {"providerOutput": {"a": 1}, "assert": [script | {"value": "JSON.parse(output).a === 1"}]},
+        "measured data": {"providerOutput": {"a": 1}, "assert": [script | {"value": "output.length < 99"}]},
+        "refusing data": {"providerOutput": {"a": 1}, "assert": [{"type": "not-is-refusal"}]},
+        "unknown format": {"assert": [{"type": "is-json", "value": {"items": {"format": "url"}}}]},
+        "negated format": {"assert": [{"type": "not-is-json", "value": {"format": "date-time"}}]},
+        "relevant enough": {"assert": [{"type": "answer-relevance", "threshold": 0.9}]},
+        "relevant in the mean": {"threshold": 0.9, "assert": [{"type": "context-relevance"}]},
         "no object": {"assert": [{"type": "contains-json", "value": {"type": "array"}}]},
     }
     tests = [TEST | {"description": name} | fields for name, fields in {"whole": {}, **lost}.items()]
@@ -137,6 +146,53 @@ def test_a_case_that_lost_anything_is_an_error_under_every_gate(akit, server):
     akit("run", FILE, "--only-regressions", status=1)
     akit("validate", FILE, "--strict", status=1)
     assert not (akit.folder / "ran").exists()
+
+
+def test_an_unquoted_date_is_not_taken_for_its_text(akit):
+    config = """prompts: ["{{q}}"]
+providers: [echo]
+tests:
+  - {description: variable, vars: {q: 2024-01-01}, assert: [{type: contains, value: "01"}]}
+  - {description: listed, vars: {q: [a, 2024-1-2 10:00:00]}, assert: [{type: contains, value: a}]}
+  - {description: value, vars: {q: a}, assert: [{type: not-contains-any, value: [2024-01-03]}]}
+  - {description: unused, vars: {q: a, day: 2024-01-04}, metadata: {d: 2024-01-04}, assert: [{type: equals, value: a}]}
+  - description: within text, 2024-01-05
+    vars: {q: "2024-01-05"}
+    assert: [{type: contains, value: "01"}]
+"""
+    said, _ = imported(akit, config, status=1)
+    assert re.findall(r"config.yaml:(\d): promptfoo reads .* as a date", said) == ["4", "5", "6"]
+    assert list(statuses(akit).values()) == ["error", "pass", "error", "error", "pass", "pass"]
+
+
+def test_json_too_large_to_check_does_not_pass_for_no_json(akit):
+    replies = ["1e999", '{"a": [-1e999]}', "[" * 200 + "]" * 200, "[" * 9000 + "]" * 9000, "1e999 or so", "[" * 200]
+    tests = [{"vars": {"q": "a"}, "providerOutput": each, "assert": [{"type": "not-is-json"}]} for each in replies]
+    imported(akit, {"tests": tests})
+    assert list(statuses(akit).values()) == ["error"] * 4 + ["pass"] * 2
+
+
+def test_a_mean_that_misses_only_by_rounding_passes(akit):
+    """promptfoo makes 0.4999999999999999 of it, and fails it."""
+    checks = [HELLO | {"weight": 0.3}, *({"type": "equals", "value": "no", "weight": each} for each in (0.1, 0.2))]
+    tests = [TEST | {"threshold": each, "assert": checks} for each in (0.5, 0.5000001)]
+    imported(akit, {"providers": ["echo"], "tests": tests})
+    assert list(statuses(akit).values()) == ["pass", "fail"]
+
+
+def test_similar_is_held_to_the_embedding_model_that_promptfoo_would_use(akit):
+    tests = [TEST | {"assert": [{"type": "similar", "value": "hi"}]}]
+    (case,) = imported(akit, {"tests": tests})[1]["cases"]
+    assert case["expected"]["embeddingModel"] == "openai:text-embedding-3-large"
+    (case,) = imported(akit, {"providers": ["echo"], "tests": tests}, status=1)[1]["cases"]
+    assert case["expected"]["type"] == "todo"
+
+
+def test_a_negated_rubric_takes_the_judges_no_and_not_a_middling_score(akit, server):
+    server.script = lambda call: grade(0.6) if "score" in json.dumps(call.body["response_format"]) else ruling(True)
+    test = TEST | {"providerOutput": "hello", "assert": [{"type": "not-llm-rubric", "value": "It greets."}]}
+    imported(akit, {"tests": [test]})
+    assert statuses(akit) == {"hello": "fail"}
 
 
 def test_each_loss_is_told_once_with_its_file_and_line(akit):
@@ -222,10 +278,10 @@ def test_rag_assertions_show_the_judge_the_variables(akit, server):
 
     server.script = script
     kinds = ("answer-relevance", "context-faithfulness", "context-relevance", "context-recall")
-    checks = [{"type": kind, "value": "The truth.", "threshold": 0.8} for kind in kinds]
+    checks = [{"type": kind, "value": "The truth.", "threshold": 0 if "relevance" in kind else 0.8} for kind in kinds]
     variables = {"q": "Go.", "query": "The query?", "context": "The context."}
     said, _ = imported(akit, {"tests": [{"vars": variables, "assert": checks}]})
-    assert said.count("its threshold is not used") == 2
+    assert said.count("whatever its threshold") == 1
     assert akit.trial(FILE)["status"] == "pass"
     parts = ("The query?", "The context.", "The truth.")
     seen = {tuple(part in call.prompt for part in parts) for call in server.judge_calls}
@@ -261,7 +317,8 @@ def test_two_endpoints_do_not_share_a_credential(akit, server):
 def test_a_table_as_a_spreadsheet_saves_it(akit):
     akit.write("ROWS.CSV", "\ufeffMy tests\r\n\r\nq;__expected\r\nhe\u0301llo नमस्ते;icontains: llo\r\n".encode())
     (case,) = imported(akit, {"tests": "ROWS.CSV"})[1]["cases"]
-    assert (case["id"], case["expected"]) == ("héllo-नमस्ते", {"type": "contains", "values": ["llo"]})
+    expression = 'response.toLowerCase().includes("llo")'
+    assert (case["id"], case["expected"]) == ("héllo-नमस्ते", {"type": "inline", "expression": expression})
 
 
 def test_a_long_prompt_is_not_taken_for_a_file(akit):
@@ -316,6 +373,7 @@ def test_no_file_is_replaced_unasked(akit):
         ("c.js", "module.exports = {}", "is code"),
         ("c.yaml", "", "no promptfoo config"),
         ("c.yaml", "prompts: [a\n", "not valid YAML"),
+        ("c.yaml", "prompts: [:a]\ndescription: 1_000", "hides whether `1_000` is text"),
         ("c.yaml", "prompts: [a]\ndefaultTest: file://none.yaml", "c.yaml:2: there is no file `none.yaml`"),
         ("c.yaml", "prompts: [a]\ndefaultTest: {$ref: '#/defaultTest'}", "leads back to itself"),
         ("c.json", {"tests": [{"vars": {name: list("0123456789") for name in "abcdefghij"}}]}, "over 100,000 cases"),

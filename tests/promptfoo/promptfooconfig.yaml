@@ -37,6 +37,11 @@ tests:
   - {description: not all, vars: *lists, assert: [{type: not-contains-all, value: [red, blue]}]}
   - {description: not iany, vars: *lists, assert: [{type: not-icontains-any, value: [red, blue]}]}
   - {description: not iall, vars: *lists, assert: [{type: not-icontains-all, value: [red, blue]}]}
+  - {description: lookalike, vars: {reply: ["30\u00a0days", "30 da\u200bys", 30 days]}, assert: [{type: contains, value: 30 days}]}
+  - {description: folded, vars: {reply: [STRASSE, STRAẞE]}, assert: [{type: icontains-any, value: [Straße, Weg]}]}
+  - {description: syntax, vars: {odd: '" || \', reply: ["{{odd}} && json.a", no]}, assert: [{type: not-contains, value: "{{odd}} && json.a"}]}
+  - {description: no numbers, vars: {é: 1_000, b: 0b11, reply: ["{{b}} 1_000", "3 1000"]}, assert: [{type: contains-all, value: [1_000, 0b11]}]}
+  - {description: quoted date, vars: {day: "2024-01-31", reply: "Due: {{day}}"}, assert: [{type: equals, value: "Due: 2024-01-31"}]}
   - {description: quoted, vars: {reply: ["a, b", a, c]}, assert: [{type: contains-any, value: '"a, b", c'}]}
   - {description: equals, vars: {reply: [Paris, "Paris ", paris]}, assert: [{type: equals, value: "{{city}}"}]}
   - {description: not equals, vars: {reply: [JSON 5, JSON 5.0, "JSON 5 "]}, assert: [{type: not-equals, value: 5}]}
@@ -51,7 +56,7 @@ tests:
   - {description: json, vars: {reply: ["JSON [1]", "JSON 3", "```json\n{}\n```", no]}, assert: [{type: is-json}]}
   - {description: not json, vars: {reply: ["JSON [1]", no]}, assert: [{type: not-is-json}]}
   - description: schema
-    vars: {reply: ['JSON {"to": "a@example.com"}', 'JSON {"to": "a"}', "JSON {}"]}
+    vars: {reply: ['JSON {"to": "a@example.com"}', 'JSON {"to": "a@example"}', 'JSON {"to": "a"}', "JSON {}"]}
     assert: [{type: is-json, value: "file://texts/schema.json"}]
   - description: holds json
     vars: {reply: ["Here:\n```json\n{\"a\": 1}\n```", 'JSON {"b": 1}', no]}
@@ -107,6 +112,8 @@ tests:
   - {description: from a file, vars: {reply: "file://texts/city.txt"}, assert: [{type: equals, value: "file://texts/city.txt"}]}
   - {description: affixes, vars: {reply: "b\n"}, options: {prefix: "a ", suffix: " c"}, assert: [{type: equals, value: a b c}]}
   - {description: recorded, vars: {reply: a}, providerOutput: b, assert: [{type: equals, value: b}]}
+  - {description: recorded data, vars: {reply: a}, providerOutput: {a: 1.0, b: [c]}, assert: [{type: equals, value: '{"a":1,"b":["c"]}'}]}
+  - {description: recorded nothing, vars: {reply: a}, providerOutput: {}, assert: [{type: equals, value: a}]}
   - {description: dollars, vars: {reply: "${HOME} and {{ other }}"}, assert: [{type: contains, value: "${HOME}"}]}
   - description: prompts
     prompts: [chat, chat-yaml, two, dumped, odd]

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import msgspec
 from msgspec.structs import replace
 
+from assaykit.checks.analysis.oversized import oversized
 from assaykit.checks.analysis.reading import json_in, shown
 from assaykit.checks.fields import about
+from assaykit.checks.grading import doubted
 from assaykit.checks.selecting import ANSWER, Selecting
 from assaykit.core.check import Context
 from assaykit.core.json import NOT_JSON, parse_json
@@ -106,7 +108,7 @@ class JsonValid(SchemaCheck, frozen=True, kw_only=True, tag="json_valid"):
             return self.error(f"`{self.target_key}` is {shown(value)}, not text; to check data, turn `parse` off")
         if (document := parse_json(text)) is NOT_JSON:
             hint = "" if json_in(text) is NOT_JSON else "; `json_schema` would look inside its fence or padding"
-            return self.verdict(False, f"not valid JSON{hint}")
+            return doubted(self.verdict(False, f"not valid JSON{hint}"), oversized(text))
         if self.schema is None:
             return self.verdict(True, "valid JSON")
         return self.fitted(document, self.schema) if isinstance(self.schema, dict | bool) else self._by_model(text)

@@ -2,26 +2,30 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from assaykit.checks.catalog import AnyCheck
-from assaykit.core.text import as_regex, map_text
+from assaykit.core.text import as_regex, as_string_body, map_text
 from assaykit.core.variables import Variables
 from assaykit.files.issues import InvalidFile
 from assaykit.promptfoo.javascript import as_inline
 from assaykit.promptfoo.providers import Providers
+from assaykit.promptfoo.schemas import as_fields
 from assaykit.promptfoo.source import Lost, Node
 from assaykit.promptfoo.templates import Scope, as_javascript, as_json
+from assaykit.promptfoo.tests import Test
 
 Check = dict[str, Any]
+_KINDS = {kind.__struct_config__.tag: kind for kind in get_args(AnyCheck)}  # msgspec reads a union anew each time
 _KEYS = ("type", "value", "threshold", "weight", "metric", "provider", "config", "description")
 _LISTED = re.compile(r'"((?:\\["\\]|""|[^"])*)"|([^,\s][^,]*)')
-_DRAFT_7 = re.compile(r'"items":\[|"(dependencies|additionalItems)":')
 _NEVER_NEGATED = ("factuality", "model-graded-", "answer-relevance", "context-", "contains-json")
 _GRADED = ("similar", "llm-rubric", "g-eval")  # whose scores lie between 0 and 1
+_NEED_TEXT = ("javascript", "is-refusal", "answer-relevance", "context-faithfulness")  # others read data as its JSON
 _READS_JSON = re.compile(r"(^|&& )json[.\[]")
+_ONE_SEARCH = re.compile(r'response[\w.()]+\("[^"]*"\)')
 _REMEDIES = {
     "javascript": "write it as an `inline` or a `custom` check",
     "python": "write it as a `custom` check",
@@ -32,9 +36,10 @@ _REMEDIES = {
 class Translator:
     """For one case."""
 
-    def __init__(self, scope: Scope, options: dict[str, Node], providers: Providers) -> None:
+    def __init__(self, scope: Scope, test: Test, providers: Providers) -> None:
         self._scope = scope
-        self._options = options
+        self._options = test.options
+        self._recorded = test.fields.get("providerOutput")
         self._providers = providers
         self.losses: list[Lost] = []
         self.notes: list[Lost] = []
@@ -73,22 +78,29 @@ class Translator:
                 raise Lost(value, f"`{kind}` depends on its `{key}`, which has no translation")
         if base not in _BUILDERS or (is_negated and base.startswith(_NEVER_NEGATED)):
             raise Lost(node, f"`{kind}` has no equivalent; {_REMEDIES.get(base, '`akit checks` lists the checks')}")
+        if self._recorded is not None and not isinstance(self._recorded.undated().value, str) and base in _NEED_TEXT:
+            raise Lost(node, f"`{kind}` gets `providerOutput` as data there, and as text here; write it as text")
+        if base in ("answer-relevance", "context-relevance") and (is_scored or node["threshold"].value):
+            raise Lost(node, f"a threshold reads the score of `{kind}`, which here is a judge's yes or no")
         check = _BUILDERS[base](self, node)
+        node["value"].loaded().undated()
         for leaf in check.get("checks", [check]):
             self._vet(leaf, node)
         if is_negated:
-            if _READS_JSON.search(check.get("expression", "")):  # code that throws fails, negated or not
+            if base == "javascript" and _READS_JSON.search(check["expression"]):  # what throws fails, negated or not
                 raise Lost(node, f"`{kind}` has no equivalent; {_REMEDIES[base]}")
+            if "checkFormats" in check:
+                raise Lost(node, f"a `format` is stricter here, so `{kind}` would pass more; write it as a `pattern`")
             if is_scored and base.startswith(_GRADED):
                 raise Lost(node, f"under a threshold `{kind}` earns part of a point, where `not` would give all of it")
-            return _negated(check, is_scored)
+            return _negated(check)
         # promptfoo gives no credit for a part, and `not` is what makes a score 0 or 1.
-        gives_part = len(check.get("values", ())) > 1 or "&&" in check.get("expression", "")
+        gives_part = "&&" in check.get("expression", "")
         return {"type": "not", "check": {"type": "not", "check": check}} if is_scored and gives_part else check
 
     def _vet(self, check: Check, node: Node) -> None:
         try:
-            msgspec.convert(check, AnyCheck).fill(Variables(self._scope.used)).validate()
+            msgspec.convert(check, _KINDS[check["type"]]).fill(Variables(self._scope.used)).validate()
         except ValueError as error:
             raise Lost(node, f"`{node['type'].value}` cannot be used as it is: {error}") from None
 
@@ -127,8 +139,10 @@ class Translator:
             values = [
                 self._scope.literal(bare.strip() or re.sub(r'\\(["\\])|"(")', r"\1\2", body)) for body, bare in found
             ]
-        check: Check = {"type": "contains", "values": values} | ({"mode": "any"} if kind.endswith("-any") else {})
-        return check if "icontains" in kind else check | {"caseSensitive": True}
+        # The `contains` check also finds text that only reads the same, as with a no-break space.
+        answer = "response.toLowerCase()" if "icontains" in kind else "response"
+        tests = [f'{answer}.includes("{as_string_body(value)}")' for value in values]
+        return {"type": "inline", "expression": (" || " if kind.endswith("-any") else " && ").join(tests)}
 
     def _equals(self, node: Node) -> Check:
         if isinstance((value := node["value"].loaded()).value, dict | list):
@@ -154,15 +168,12 @@ class Translator:
         schema = map_text(value.data(), self._scope.literal) if value else {}
         if not isinstance(schema, dict):
             raise Lost(node, "its `value` must be a JSON Schema")
-        if _DRAFT_7.search(as_json(schema)):
-            schema = {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
-        formats = {"checkFormats": True} if '"format":' in as_json(schema) else {}
         if is_whole:
-            return {"type": "json_valid"} | ({"schema": schema} if schema else {}) | formats
+            return {"type": "json_valid"} | (as_fields(schema, node) if schema else {})
         if schema.get("type", "object") != "object":
             raise Lost(node, "promptfoo's `contains-json` finds only objects; `json_schema` takes any JSON")
         self.notes.append(Lost(node, "`contains-json` now finds JSON alone or in a code fence, and not amid prose"))
-        return {"type": "json_schema", "schema": {"type": "object"} | schema} | formats
+        return {"type": "json_schema"} | as_fields({"type": "object"} | schema, node)
 
     def _word_count(self, node: Node) -> Check:
         value = node["value"]
@@ -187,7 +198,7 @@ class Translator:
 
     def _similar(self, node: Node) -> Check:
         shared: Check = {"threshold": share(node["threshold"], 0.75), "mode": "embedding"}
-        shared |= {"embeddingModel": name} if (name := self._grader(node, "embedding")) else {}
+        shared["embeddingModel"] = self._grader(node, "embedding") or self._providers.usual_embedder(node)
         first, *others = [{"type": "similarity", "value": text} | shared for text in self._texts(node["value"])]
         return {"type": "any_of", "checks": [first, *others]} if others else first
 
@@ -196,6 +207,8 @@ class Translator:
         if isinstance(node["value"].loaded().value, list) and node["type"].value.endswith("g-eval"):
             parts = [self._judged(node, "llm_grader", rubric=text) for text in self._texts(node["value"])]
             return {"type": "weighted", "threshold": 0.7, **threshold, "checks": parts}
+        if node["type"].value == "not-llm-rubric" and not threshold:  # a score just under 0.7 is not the judge's no
+            return self._judged(node, "assertion", text=self._text(node["value"]))
         return self._judged(node, "llm_grader", rubric=self._text(node["value"]), **threshold)
 
     def _rag(self, node: Node) -> Check:
@@ -207,10 +220,10 @@ class Translator:
             fields["context"] = self._text(node.holding("{{context}}"))
         if kind == "context-recall":
             fields["reference"] = self._text(node["value"])
-        if node["threshold"].value and kind in ("context-recall", "context-relevance"):
+        if node["threshold"].value and kind == "context-recall":
             fields["threshold"] = share(node["threshold"])
         elif node["threshold"].value:
-            self.notes.append(Lost(node, f"`{kind}` is now a judge's yes or no, so its threshold is not used"))
+            self.notes.append(Lost(node, f"`{kind}` now needs every fact to be backed, whatever its threshold"))
         names = {"context-faithfulness": "groundedness", "context-relevance": "context_precision"}
         return self._judged(node, names.get(kind, kind.replace("-", "_")), **fields)
 
@@ -261,11 +274,11 @@ def need_weight(owner: Node, assertions: list[Node]) -> None:
         raise Lost(owner, "every `weight` is 0, so there is no score for the threshold; raise one")
 
 
-def _negated(check: Check, is_scored: bool) -> Check:
-    if check["type"] == "contains" and (len(check["values"]) == 1 or ("mode" in check and not is_scored)):
-        return {key: value for key, value in check.items() if key != "mode"} | {"type": "not_contains"}
-    if check.get("expression") == "response == expected":
+def _negated(check: Check) -> Check:
+    if (expression := check.get("expression", "")) == "response == expected":
         return check | {"expression": "response != expected"}
+    if expression:
+        return check | {"expression": f"!{expression}" if _ONE_SEARCH.fullmatch(expression) else f"!({expression})"}
     return check | {"expected": False} if check["type"] == "refusal" else {"type": "not", "check": check}
 
 

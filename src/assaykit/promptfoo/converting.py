@@ -1,5 +1,6 @@
 """A config as the data of a scenario file."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -56,8 +57,13 @@ def convert(config: Node, name: str) -> Conversion:
 
 def slug(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).lower().replace("'", "")
-    words = "-".join("".join(char if unicodedata.category(char)[0] in "LMN" else " " for char in text).split())
+    words = "-".join("".join(map(_letter_or_space, text)).split())
     return words if len(words) <= _LONGEST_ID else words[:_LONGEST_ID].rsplit("-", 1)[0]
+
+
+@functools.cache
+def _letter_or_space(char: str) -> str:
+    return char if unicodedata.category(char)[0] in "LMN" else " "
 
 
 class _Converter:
@@ -158,7 +164,7 @@ class _Converter:
             case["prompt"] = re.sub(r"\{\{ *([\w.]+) *\}\}", r"{{\1}}", text) if text.strip() else "TODO"
             scope.keep_all()
         case["variables"] = scope.used
-        if recorded := test.fields.get("providerOutput"):
+        if (recorded := test.fields.get("providerOutput")) is not None:
             case["output"] = map_text(recorded.data(), scope.literal)
         elif self._providers.echoes:
             case["output"] = case["prompt"] if isinstance(case["prompt"], str) else scope.literal(text)
@@ -171,7 +177,7 @@ class _Converter:
             except Lost as lost:
                 losses.append(lost)
 
-        translator = Translator(scope, test.options, self._providers)
+        translator = Translator(scope, test, self._providers)
         checks = [translator.check(node, "threshold" in case) for node in test.assertions]
         if not scope.used:
             del case["variables"]

@@ -1,5 +1,6 @@
 """The JavaScript assertions that an `inline` check can say. They are matched as text, and never run."""
 
+import functools
 import re
 
 _STRING = r"""(?:"[^"\\]+"|'[^'\\]+')"""
@@ -16,6 +17,7 @@ _TEST = re.compile(
 )
 
 
+@functools.cache
 def as_inline(code: str) -> str | None:
     tests, done, code = [], 0, code.rstrip()
     while done < len(code):

@@ -98,6 +98,12 @@ class Providers:
             raise Lost(node, f"its grader's `{min(extra)}` is not applied; set that up in assaykit.yaml")
         return _model(node, re.sub(":embeddings?:", ":", name)) if ("embed" in name) == (kind == "embedding") else None
 
+    def usual_embedder(self, node: Node) -> str:
+        """promptfoo's depends on which keys are set, and is known only where OpenAI's must be."""
+        if not any(each.vendor == "openai" and not each.connection for each in self._found):
+            raise Lost(node, "its threshold holds for one embedding model; name that as its `provider`")
+        return "openai:text-embedding-3-large"
+
     def _provider(self, node: Node) -> Provider:
         name, fields = _named(node)
         config = {key: value for key, value in fields["config"].loaded().fields().items() if key not in _IDLE}

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from assaykit.core.errors import AssayError
+from assaykit.core.text import map_text
 from assaykit.files.document import Document, read_text
 from assaykit.files.issues import Address, InvalidFile
+from assaykit.promptfoo.scalars import reconciled
 
 FILE = "file://"
 DATA = (".yaml", ".yml", ".json")
@@ -97,9 +99,24 @@ class Node:
             node = node.loaded() if with_files else node
             if isinstance(node.value, dict):
                 return {key: plain(child, depth + 1) for key, child in node.fields().items()}
+            if isinstance(node.value, float) and node.value.is_integer() and abs(node.value) < 1e15:
+                return int(node.value)  # JavaScript writes 2.0 as 2
             return [plain(item, depth + 1) for item in node.items()] if isinstance(node.value, list) else node.value
 
         return plain(self, 0)
+
+    def undated(self) -> "Node":
+        """Itself, if it holds nothing that promptfoo reads as a date."""
+
+        def refuse(text: str) -> str:
+            if origin := self.files.dates.get(text):
+                why = f"promptfoo reads {text} as a date, which is not that text; quote it and import again"
+                raise Lost(Node(text, origin), why)
+            return text
+
+        if self.files.dates:
+            map_text(self.data(), refuse)
+        return self
 
     @property
     def names_a_file(self) -> bool:
@@ -157,6 +174,7 @@ class Files:
     def __init__(self, config: Path) -> None:
         self.folder = config.parent
         self._project = _project_of(self.folder.resolve())
+        self.dates: dict[str, Origin] = {}  # that stand unquoted in some file
         self._texts: dict[Path, str] = {}
         self._parsed: dict[Path, Node] = {}
         if is_code(config.name):
@@ -212,6 +230,9 @@ class Files:
     def parsed(self, path: Path, text: str) -> Node:
         # A scenario file is never a list, so `Document` takes a list after `---` for several documents.
         document = Document(path, text=re.sub(r"\A((?:[ \t]*(?:#.*)?\n)*)--- *(?=\n)", r"\1", text) or "\n")
+        text, dates = reconciled(path, document.text)
+        document = document if text == document.text else Document(path, text=text)
+        self.dates |= {date: Origin(self, path, line=line) for date, line in dates.items()}
         return Node(document.data, Origin(self, path, document))
 
     def lines(self, path: Path, reference: Node) -> Iterator[Node]:

@@ -60,6 +60,8 @@ class Scope:
 
     def template(self, node: Node) -> str:
         """The same text as a scenario file has it, with `{{placeholders}}` where they mean the same."""
+        if "{" not in node.text():
+            return node.text()
         parts, plain = [], ""
         for text, name, _ in self._pieces(node, 0):
             if name:
@@ -69,6 +71,8 @@ class Scope:
         return "".join([*parts, self.literal(plain)])
 
     def rendered(self, node: Node, depth: int = 0) -> str:
+        if "{" not in node.text():
+            return node.text()
         pieces = list(self._pieces(node, depth))
         if not all(piece.is_known for piece in pieces):
             raise Lost(node, "an environment variable cannot be used here; write its value out")
@@ -78,8 +82,9 @@ class Scope:
 
     def literal(self, text: str) -> str:
         """Text in which nothing will be filled."""
-        if _LOOKS_FILLABLE.search(text):
-            self.used[_BRACES] = "{{"
+        if not _LOOKS_FILLABLE.search(text):
+            return text
+        self.used[_BRACES] = "{{"
         return _LOOKS_FILLABLE.sub("{{" + _BRACES + "}}", text)
 
     def keep_all(self) -> None:
@@ -91,7 +96,7 @@ class Scope:
                     self.used.setdefault(name, text)
 
     def value(self, name: str, depth: int = 0) -> Any:
-        node = self.variables[name]
+        node = self.variables[name].undated()
         if not isinstance(node.value, str):
             return node.data()
         if node.names_a_file or node.value.startswith("package:"):
@@ -99,7 +104,7 @@ class Scope:
             if _MEDIA.search(path.name):
                 raise Lost(node, f"`{name}` is not text; an image can go under a message's `images`")
             if path.suffix.lower() in (".yaml", ".yml"):
-                return as_json(node.files.read(path, node).data())
+                return as_json(node.files.read(path, node).undated().data())
             node = node.files.plain(path, node)
             node = node.holding(node.value.strip())
         node = node.holding(node.value.removesuffix("\n"))

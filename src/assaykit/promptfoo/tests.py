@@ -87,6 +87,8 @@ def _in_files(reference: Node, columns: Sequence[str]) -> list[Node]:
 
 def _test(node: Node) -> Test:
     fields = {key: value for key, value in node.fields().items() if key not in (*_MERGED, "assert") and value}
+    if node["providerOutput"].value in ({}, []):  # which JavaScript does not take for nothing
+        fields["providerOutput"] = node["providerOutput"]
     assertions = [each for entry in node["assert"].items() for each in _assertions(entry)]
     given = node["vars"]
     variables: dict[str, Node] = {}
