@@ -43,6 +43,8 @@ class MemoryStore:
         self._trials.sort(key=lambda trial: trial.seq)
         return (trial for trial in self._trials if not statuses or trial.status in statuses)
 
+    trials_without_texts = trials
+
     def marks(self, run_id: str) -> Iterator[Mark]:
         return ((*outcome, t.digest) for outcome, t in zip(self.outcomes(run_id), self.trials(run_id), strict=True))
 

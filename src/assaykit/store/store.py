@@ -172,6 +172,9 @@ class Store(Browsing, Decisions, Upkeep, Skills, Vaults):
         """In the plan's order, a few in memory at a time."""
         yield from self._decoded(self._paged(_TRIAL, run_id, TRIALS_AT_ONCE, statuses))
 
+    def trials_without_texts(self, run_id: str) -> Iterator[Trial]:
+        yield from self._decoded(self._paged(_TRIAL.replace("trace, verdicts", "'{}', '[]'"), run_id, TRIALS_AT_ONCE))
+
     def trials_at(self, run_id: str, seqs: Iterable[int]) -> dict[int, Trial]:
         query = f"select {_TRIAL} from trials where run_id = ? and seq between ? and ? and seq in "
         rows = (

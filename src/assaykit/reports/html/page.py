@@ -57,6 +57,7 @@ def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(_PACKAGE),
         autoescape=True,
+        optimized=False,  # folding constants costs more than one rendering saves
         finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

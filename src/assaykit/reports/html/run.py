@@ -61,14 +61,15 @@ def _charts(report: Report) -> Section | None:
     if report.view.has_own_charts:
         return None
     tags: dict[str, Tally] = defaultdict(Tally)
-    latencies, costs = array("d"), array("d")
-    for trial in report.trials():
+    for trial in report.source.trials_without_texts(report.run.id):
         for tag in set(trial.info.tags):
             tags[tag].counts[trial.status] += 1
-        if trial.latency_ms is not None:
-            latencies.append(trial.latency_ms)
-        if trial.cost_usd is not None:
-            costs.append(trial.cost_usd)
+    latencies, costs = array("d"), array("d")
+    for _, _, _, _, _, _, cost_usd, latency_ms in report.source.outcomes(report.run.id):
+        if latency_ms is not None:
+            latencies.append(latency_ms)
+        if cost_usd is not None:
+            costs.append(cost_usd)
     if not report.summary.listed.total:
         return None
     suites = _worst_first(report.summary.suites)
