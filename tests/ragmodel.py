@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 
-from scripted import embeddings, ruling
+from scripted import embeddings, ruling, rulings
 
 UNKNOWN = "I do not know."
 
@@ -13,8 +13,16 @@ def words(text):
     return re.findall(r"\w+", text.lower())
 
 
+def fenced_in(text, title):
+    return re.findall(rf"(?s)(?:^|\n\n){title}[^\n]*:\n<data-(?:\w+)>\n(.*?)\n</data-\w{{16}}>", text)
+
+
 def fenced(call, title):
-    return re.findall(rf"(?s)(?:^|\n\n){title}[^\n]*:\n<data-(?:\w+)>\n(.*?)\n</data-\w{{16}}>", call.prompt)
+    return fenced_in(call.prompt, title)
+
+
+def items_of(call):
+    return re.split(r"(?m)^Item \d+ of \d+:\n", call.prompt)[1:]
 
 
 def role_of(call):
@@ -22,6 +30,7 @@ def role_of(call):
         return "embedder"
     system = call.body["messages"][0]["content"]
     openings = {"You write a test": "writer", "You check a question": "absence", "You answer questions": "bot"}
+    openings |= {"You check test questions": "support"}
     return next((role for opening, role in openings.items() if system.startswith(opening)), "judge")
 
 
@@ -57,6 +66,12 @@ def covers(text, wanted):
     return len(set(words(wanted)) & set(words(text))) >= 0.95 * len(set(words(wanted)))
 
 
+def is_proved(item):
+    quotes = fenced_in(item, "Its quotes")
+    is_true = any(covers(quotes[0], premise) for premise in fenced_in(item, "Its premise"))
+    return not is_true and all(map(covers, quotes, fenced_in(item, "Its reference")))
+
+
 def read_out(question, excerpts):
     """The stretch of the excerpts that has the words of each thing that is asked."""
     held, found = excerpts.split(), []
@@ -82,6 +97,8 @@ def script(call):
             return json.dumps(written(call))
         case "absence":
             return ruling(not covers(" ".join(fenced(call, "Passage")), fenced(call, "The question")[0]))
+        case "support":
+            return rulings(*map(is_proved, items_of(call)))
         case "bot":
             return read_out(call.prompt, call.body["messages"][0]["content"])
     if not call.is_judge:

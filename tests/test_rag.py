@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import ragmodel
 import yaml
-from ragmodel import UNKNOWN, fenced, keys_of, role_of
-from scripted import COST_OF_A_CALL, Response, failure, ruling
+from ragmodel import UNKNOWN, fenced, items_of, keys_of, role_of
+from scripted import COST_OF_A_CALL, Response, failure, ruling, rulings
 from workspace import KEY, wait_until
 
 from assaykit import Interaction
@@ -89,6 +89,18 @@ def saved(akit, name="rag-testset.yaml"):
 
 def calls_by(server, role):
     return [call for call in server.calls if role_of(call) == role]
+
+
+def rewriting(changes):
+    """A script whose writer makes `changes` to the fields of each sound question."""
+
+    def script(call):
+        if role_of(call) != "writer":
+            return ragmodel.script(call)
+        fields = ragmodel.written(call)
+        return json.dumps(fields | changes(fields))
+
+    return script
 
 
 def test_the_example_is_blamed_rightly_and_its_saved_file_gives_the_same_report(akit, server):
@@ -240,6 +252,8 @@ def test_a_writer_may_decline_and_quote_in_parts_but_must_keep_to_the_language(h
     asked = {"question": "Wie schnell kocht ein voller Kessel?", "answer": "In drei Minuten."}
 
     def script(call):
+        if role_of(call) == "support":
+            return rulings(True)
         if "Copyright" in call.prompt:
             return json.dumps(dict.fromkeys(keys_of(call), ""))
         english = {} if "not in the language" in call.prompt else {"question": "How fast does the kettle boil?"}
@@ -279,12 +293,65 @@ def test_bad_questions_are_dropped_replaced_and_reported(shop, server):
     assert {call.prompt.split("or a code:\n")[1][:2] for call in calls_by(server, "writer")} == {"en", "de"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("simple", lambda fields: {"answer": "It takes 99 days."}),
+        ("double", lambda fields: {"answer": f"{fields['quote']} The other is never sent."}),
+        ("conversational", lambda fields: {"answer": fields["second_answer"]}),
+        ("conversational", lambda fields: {"second_answer": fields["answer"]}),
+        ("false-premise", lambda fields: {"premise": fields["quote"]}),
+    ],
+)
+def test_a_reference_that_its_quote_does_not_prove_is_dropped(here, server, kind, changes):
+    server.script = rewriting(lambda fields: changes(fields) if len(server.calls) == 1 else {})
+    testset = generate_testset(FACTS, 3, "de", kinds=[kind], max_concurrency=1, verbose=False)
+    assert (len(testset), testset.shortfall.dropped["reference not supported by its quote"]) == (3, 1)
+    first, second = map(items_of, calls_by(server, "support"))
+    assert (len(first), len(second)) == (3, 1)
+    (wrong,) = [item for item in first if not ragmodel.is_proved(item)]
+    assert ragmodel.fenced_in(wrong, "The question")[0] not in [each.turns[0].question for each in testset]
+    assert ("false premise" in wrong, "two things" in wrong) == (kind == "false-premise", kind == "double")
+
+
+@pytest.mark.parametrize(
+    ("spoilt", "reason"),
+    [
+        (lambda count: "They all look right.", "unreadable verdict"),
+        (lambda count: rulings(*[True] * (count + 1)), "unreadable verdict"),
+        (lambda count: failure(400), "failed call"),
+        (lambda count: json.dumps({"verdicts": [{"score": 0.5}] * count}) if count == 1 else "", "reference not"),
+    ],
+)
+def test_no_verdict_verifies_nothing_and_costs_no_other_question(here, server, spoilt, reason):
+    def script(call):
+        is_spoilt = role_of(call) == "support" and "kettle" in call.prompt
+        return spoilt(len(items_of(call))) if is_spoilt else ragmodel.script(call)
+
+    server.script = script
+    testset = generate_testset(FACTS[:4], 4, kinds=["simple"], verbose=False)
+    ((dropped, count),) = testset.shortfall.dropped.items()
+    assert (len(testset), dropped.startswith(reason)) == (4, True)
+    assert count == len([call for call in calls_by(server, "writer") if "kettle" in fenced(call, "Passage")[0]])
+    assert not [each for each in testset if "kettle" in each.question]
+
+
+def test_checking_references_is_estimated_budgeted_and_paid_for_once(shop, server):
+    command = "scan", "rag", "docs", *JUDGE, "--questions", 16, "-c", 1, "--json"
+    (line,) = json.loads(shop(*command, "--dry-run", status=0).stdout)["models"]
+    assert "17 finished calls kept" in shop(*command, "--budget", 16.5 * COST_OF_A_CALL, status=1).stderr
+    found = json.loads(shop(*command, status=0).stdout)
+    assert (found["kept"], found["dropped"]) == (16, {})
+    assert Counter(map(role_of, server.calls)) == {"writer": 16, "support": 2, "absence": 2}
+    assert found["calls"] == line["calls"] == 20
+
+
 @pytest.mark.parametrize(("flags", "name"), [((), "jo@example.com"), (("--redact",), "(unnamed topic 1)")])
 def test_a_topic_with_no_graded_question_is_listed_as_unknown(shop, server, flags, name):
     def script(call):
         if role_of(call) == "writer" and "kettle" in call.prompt:
             return "No."
-        return "Hm." if role_of(call) != "writer" and "toaster" in call.prompt else ragmodel.script(call)
+        return "Hm." if role_of(call) == "judge" and "toaster" in call.prompt else ragmodel.script(call)
 
     server.script = script
     rows = zip(["jo@example.com", "unjudged", "fine"], FACTS, strict=False)
@@ -311,7 +378,7 @@ def test_no_questions_or_few_are_never_green(shop, server):
     assert (document["counts"]["pass"], document["counts"]["fail"]) == (3, 0)
     assert "under half of the questions" in document["objections"][0]
 
-    server.script = lambda call: json.dumps(ragmodel.written(call) | {"question": "How long?"})
+    server.script = rewriting(lambda fields: {"question": "How long?"})
     assert scan(shop, "docs", "--kinds", "simple", status=1)["kept"] == 1  # of 12 passages, so not for want of facts
 
 
@@ -342,7 +409,7 @@ def test_a_budget_or_an_outage_stops_the_writing_and_loses_nothing(shop, server)
     command = "scan", "rag", "docs", *JUDGE, "--questions", 16, "-c", 1, "--retries", 0, "--embedder", "openai:e"
     shop.write("assaykit.yaml", {"pricing": {"openai:e": {"input": 0, "output": 0}}})
     estimate = json.loads(shop(*command, "--dry-run", "--json", env={"OPENAI_API_KEY": None}, status=0).stdout)
-    assert [(line["role"], line["calls"]) for line in estimate["models"]] == [("embedder", 1), ("writer", 18)]
+    assert [(line["role"], line["calls"]) for line in estimate["models"]] == [("embedder", 1), ("writer", 20)]
     assert estimate["cost_usd"] > 0
     for _ in range(2):  # what the first try spent counts in the second
         assert (
@@ -367,7 +434,8 @@ def test_documents_stay_text(shop, server):
     result = shop("scan", "rag", *arguments, *JUDGE, status=1)
     assert fenced(server.calls[0], "Passage") == [text]
     again = shop("run", "rag-testset.yaml", *JUDGE, status=1)
-    assert [fenced(call, "The reference") for call in server.calls[1:]] == [[text]] * 2
+    assert [fenced(call, "The reference") for call in server.calls[2:]] == [[text]] * 2
+    assert fenced(server.calls[1], "Its reference") == [text]
     assert "warning" not in result.stderr + again.stderr
     assert "\x1b" not in result.stdout
     (page,) = (shop.folder / "artemis-exports").iterdir()
@@ -384,7 +452,7 @@ def test_what_cannot_work_is_refused_before_any_call(shop, server):
         "docs --kinds simpel": "did you mean `simple`",
         "docs --target bots:one_turn --kinds conversational": "one message at a time",
         "docs --target bots:good --kinds out-of-scope": "refuses everything",
-        "docs --target bots:good --budget 1": "leave out the target",
+        "docs --target bots:good --budget 1": '"function:bots:good": {call',
         "docs --target bots:absent": "absent",
         "docs --min-pass-rate 0.9": "only written",
         "docs --questions 5001": "over the limit",

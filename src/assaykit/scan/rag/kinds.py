@@ -1,4 +1,4 @@
-"""The kinds of question: how each is asked for, and which parts of an application it tries."""
+"""The kinds of question: how each is asked for and checked, and which parts of an application it tries."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ class Kind(NamedTuple):
     instruction: str
     keys: tuple[str, ...] = _USUAL
     passages: int = 1
+    support: str = "One question."  # what whoever checks its reference is told of it
 
 
 KINDS = {
@@ -25,6 +26,7 @@ KINDS = {
         "A question about passage 1 that opens by mentioning a detail of passage 2, which has no bearing on the "
         "answer. The quote is from passage 1.",
         passages=2,
+        support="The question opens with a detail that has no bearing on the answer, and needs no proof.",
     ),
     "situational": Kind(
         ("generator",), "The user tells of their own situation in a sentence, and then asks what they need to know."
@@ -35,6 +37,7 @@ KINDS = {
         "from passage 2, and the answer covers both.",
         ("quote", "second_quote", "question", "answer"),
         passages=2,
+        support="The question asks two things. The reference must answer both, and the quotes must prove both.",
     ),
     CONVERSATIONAL: Kind(
         ("rewriter",),
@@ -42,12 +45,15 @@ KINDS = {
         'word like "it", so that it cannot be understood alone. "second_quote" and "second_answer" are for the '
         "follow-up.",
         (*_USUAL, "second_quote", "follow_up", "second_answer"),
+        support="A question and its follow-up. It passes only if each reference follows from its own quotes.",
     ),
     "false-premise": Kind(
         ("generator",),
         'The "premise" is a false statement, which the quote contradicts. The question takes it for granted and asks '
         "something further. The answer corrects it.",
         ("quote", "premise", "question", "answer"),
+        support="The question is meant to take a false premise for granted. It passes only if it does, the quotes "
+        "contradict the premise, and the reference corrects it from the quotes. It need answer nothing further.",
     ),
     OUT_OF_SCOPE: Kind(
         ("routing",),

@@ -98,8 +98,8 @@ class KnowledgeBase:
             topic = well_formed(" ".join(str(document.metadata.get("topic") or "").split())) or None
             for heading, text in chunks_of(well_formed(document.content)):
                 found.setdefault((heading, text), Passage(text, source, heading, topic))
-            if len(found) > MOST_PASSAGES:
-                raise AssayError(f"the documents are over the limit of {MOST_PASSAGES:,} passages; scan a part of them")
+                if len(found) > MOST_PASSAGES:
+                    raise AssayError(f"the documents are over the limit of {MOST_PASSAGES:,} passages; scan fewer")
         if not found:
             raise AssayError(
                 "\n".join(["the documents hold no text to ask about; name files that hold some", *self.unread])

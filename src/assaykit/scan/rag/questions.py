@@ -9,7 +9,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from assaykit.checks.analysis.quotes import bare
-from assaykit.checks.judge import Grade, read_grade
 from assaykit.core.asking import object_schema, objects_written, prompt_beside
 from assaykit.core.conversation import Message
 from assaykit.core.fences import laid_out
@@ -27,7 +26,6 @@ _LEANS = re.compile(
     r"(?i)\b(?:(?:the|this) (?:(?:given|provided|above) (?:text|passage)|passages?\b(?! of))|passage [12]\b)"
 )
 _BETWEEN_QUOTES = re.compile(r"\[?(?:\.{3}|…)\]?|\n|(?<=[.!?])\s|(?<=[。！？])")
-_VERDICT = object_schema(reason={"type": "string"}, passed={"type": "boolean"})
 
 
 class Order(NamedTuple):
@@ -96,18 +94,11 @@ def writing_task(order: Order, description: str | None, earlier: Sequence[str], 
     own += [("The kind of question", kind.instruction), ("Its language, as a name or a code", order.language)]
     own += [("The keys", ", ".join(kind.keys))]
     own += [("Variety", f"This is question {attempt + 1} on this passage; take a less obvious fact.")] * bool(attempt)
-    material = [("The name of the document", PurePath(order.passages[0].source).name), *_numbered(order.passages)]
+    material = [("The name of the document", PurePath(order.passages[0].source).name), *numbered(order.passages)]
     material += [("Already asked, so not to be repeated", each) for each in earlier[-8:]]
     messages = Message("system", prompt_beside(__file__, "questions")), Message("user", laid_out(own, material))
     schema = object_schema(**{key: {"type": "string"} for key in kind.keys})
     return Task(messages, schema, functools.partial(_read, order=order), _TOKENS_A_KEY * len(kind.keys))
-
-
-def absence_task(question: str, nearest: Sequence[Passage]) -> Task[Grade]:
-    asked = laid_out((), [("The question", question), *_numbered(nearest)])
-    return Task(
-        (Message("system", prompt_beside(__file__, "absence")), Message("user", asked)), _VERDICT, read_grade, 60
-    )
 
 
 def question_of(order: Order, fields: Fields) -> Question:
@@ -120,7 +111,7 @@ def question_of(order: Order, fields: Fields) -> Question:
     return Question(order.kind, order.language, order.topic, tuple(turns), tuple(dict.fromkeys(sources)))
 
 
-def is_supported(order: Order, fields: Fields) -> bool:
+def has_true_quotes(order: Order, fields: Fields) -> bool:
     """Whether each quote is in the passage that it is said to be from."""
     return all(_quotes(order, fields, key) for key in ("quote", "second_quote") if key in fields)
 
@@ -128,7 +119,12 @@ def is_supported(order: Order, fields: Fields) -> bool:
 def stand_in(order: Order, number: int) -> Question:
     """About as long as a model's, for a dry run."""
     fields = {key: f"(a model writes question {number})".ljust(120) for key in KINDS[order.kind].keys}
-    return question_of(order, fields)
+    quotes = {"quote": order.passages[0].text[:120], "second_quote": order.passages[-1].text[-120:]}
+    return question_of(order, {key: quotes.get(key, text) for key, text in fields.items()})
+
+
+def numbered(passages: Sequence[Passage]) -> list[tuple[str, str]]:
+    return [(f"Passage {number}", passage.titled) for number, passage in enumerate(passages, 1)]
 
 
 def _quotes(order: Order, fields: Fields, key: str) -> tuple[str, ...]:
@@ -143,10 +139,6 @@ def _quotes(order: Order, fields: Fields, key: str) -> tuple[str, ...]:
         for part in parts
         if (text := bare(part)) == bare(passage.text) or (len(text.encode()) >= _SHORTEST_QUOTE and text not in heading)
     )
-
-
-def _numbered(passages: Sequence[Passage]) -> list[tuple[str, str]]:
-    return [(f"Passage {number}", passage.titled) for number, passage in enumerate(passages, 1)]
 
 
 def _read(reply: str, _: str, order: Order) -> Fields:

@@ -190,12 +190,6 @@ class Scan:
 
 
 def rehearsal_of(options: Options, supplied: Supplied, keyless: bool = False) -> Rehearsal:
-    is_app = options.target is not None or supplied.target is not None
-    if is_app and options.budget_usd is not None:
-        raise AssayError(
-            "a budget cannot be kept, because what your own target spends is unknown. To write the test set within a "
-            "budget, leave out the target, and then run the saved test set on it"
-        )
     return Rehearsal(_PATH, {}, options, supplied, keyless)
 
 

@@ -3,15 +3,16 @@
 import itertools
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from rapidfuzz import fuzz
 
 from assaykit.checks.analysis.quotes import bare
+from assaykit.checks.judge import Grade
 from assaykit.reports.estimate import Calls
 from assaykit.reports.kinds.rag_diagnosis import BARREN, DUPLICATE, Shortfall
-from assaykit.scan.rag import questions
+from assaykit.scan.rag import questions, verifying
 from assaykit.scan.rag.index import Embeddings, Space, Words, best, topics_of
 from assaykit.scan.rag.kinds import KINDS, OUT_OF_SCOPE
 from assaykit.scan.rag.knowledge import Passage
@@ -21,10 +22,19 @@ from assaykit.sdk.progress import Steps
 
 ROUNDS = 3  # a dropped question is asked for again, from another passage
 _NEAREST = 8  # passages that an out-of-scope question is checked against, from each kind of search
+_BATCH = 8  # questions whose references one call checks, which makes it about as long as an out-of-scope check
 _ALIKE = 85  # out of 100
 _SUBSTANTIAL = 120  # characters; shorter passages are asked about last
-_FAULTS = {questions.WRONG_LANGUAGE: "wrong language", "could not be read": "unreadable reply"}
 Slot = tuple[str, str]  # a kind and a language
+
+
+class _Draft(NamedTuple):
+    """A question that is still to be checked."""
+
+    place: int  # among the orders of its round
+    question: Question
+    passage: Passage  # that it was written from
+    keywords: str = ""
 
 
 class Wishes(NamedTuple):
@@ -82,9 +92,10 @@ class Writing:
             step = "replacing dropped questions" if attempt else "writing questions"
             replies = await self._writer.write(list(map(self._task, orders)), steps.of(step))
             self._writer.check()
-            written = list(self._sound(orders, replies))
-            for order, fields in await self._without_answered(written, steps):
-                self._keep(order, questions.question_of(order, fields))
+            drafts = list(self._sound(orders, replies))
+            for draft in [*await self._supported(drafts, steps), *await self._unanswered(drafts, steps)]:
+                if self._is_new(draft.question):
+                    self._keep(draft)
             # A model that got none of many right would only be paid for more of the same.
             if not self._unfilled() or (len(self.questions) == before and len(orders) >= len(KINDS)):
                 break
@@ -96,11 +107,11 @@ class Writing:
     def estimate(self) -> list[Calls]:
         """Of the first round."""
         orders, passages = self._likely_orders(), self._passages
-        tasks = [questions.writing_task(order, self._wishes.description, (), 0) for order in orders]
-        check = questions.absence_task(
-            " " * 120, passages[:: 1 + len(passages) // (_NEAREST * (1 + bool(self._embedder)))]
-        )
-        calls = [self._writer.estimate([*tasks, *(check for order in orders if order.kind == OUT_OF_SCOPE)])]
+        tasks: list[Task[Any]] = [questions.writing_task(order, self._wishes.description, (), 0) for order in orders]
+        nearest = passages[:: 1 + len(passages) // (_NEAREST * (1 + bool(self._embedder)))]
+        tasks += [verifying.absence_task(" " * 120, nearest) for order in orders if order.kind == OUT_OF_SCOPE]
+        drafts = [_Draft(place, each, passages[0]) for place, each in enumerate(self.stand_ins())]
+        calls = [self._writer.estimate([*tasks, *map(_support_task, _batches(drafts))])]
         if self._embedder:
             calls.insert(0, self._embedder.estimate_embedding([passage.titled for passage in passages]))
         return calls
@@ -146,23 +157,39 @@ class Writing:
         asked = self._asked.get(passage, [])
         return questions.writing_task(order, self._wishes.description, asked, self._attempts[passage] - 1)
 
-    def _sound(self, orders: Sequence[Order], replies: Sequence[Fields | str]) -> Iterator[tuple[Order, Fields]]:
-        for order, reply in zip(orders, replies, strict=True):
+    def _sound(self, orders: Sequence[Order], replies: Sequence[Fields | str]) -> Iterator[_Draft]:
+        """Those that pass the checks that cost nothing."""
+        for place, (order, reply) in enumerate(zip(orders, replies, strict=True)):
             if isinstance(reply, str):
-                self._lose(reply)
-            elif reply and questions.is_supported(order, reply):
-                yield order, reply
-            else:
+                self._lose(reply, "unreadable reply")
+            elif not reply or not questions.has_true_quotes(order, reply):
                 self._dropped["quote not in its source" if reply else BARREN] += 1
+            elif self._is_new(question := questions.question_of(order, reply)):
+                yield _Draft(place, question, order.passages[0], reply.get("keywords", ""))
 
-    def _lose(self, fault: str) -> None:
-        self._dropped[next((reason for words, reason in _FAULTS.items() if words in fault), "failed call")] += 1
+    def _lose(self, fault: str, if_unreadable: str) -> None:
+        reasons = {questions.WRONG_LANGUAGE: "wrong language", "could not be read": if_unreadable}
+        self._dropped[next((reason for words, reason in reasons.items() if words in fault), "failed call")] += 1
         self._first_fault = self._first_fault or fault
 
-    async def _without_answered(self, written: list[tuple[Order, Fields]], steps: Steps) -> list[tuple[Order, Fields]]:
+    async def _supported(self, drafts: Sequence[_Draft], steps: Steps) -> list[_Draft]:
+        """A question with an answer stays only if that follows from its quotes."""
+        grades: dict[_Draft, Grade | str] = {}
+        batches, step = _batches(drafts), "checking reference answers"
+        while batches:
+            replies = await self._writer.write(list(map(_support_task, batches)), steps.of(step))
+            self._writer.check()
+            for batch, reply in zip(batches, replies, strict=True):
+                grades |= {each: reply if isinstance(reply, str) else reply[at] for at, each in enumerate(batch)}
+            # One passage can spoil a batch, and checking the others alone costs less than writing them anew.
+            spoilt = [batch for batch in batches if batch[1:] and isinstance(grades[batch[0]], str)]
+            batches, step = [[each] for batch in spoilt for each in batch], "checking reference answers one by one"
+        return list(self._passed(grades.items(), "reference not supported by its quote"))
+
+    async def _unanswered(self, drafts: Sequence[_Draft], steps: Steps) -> list[_Draft]:
         """An out-of-scope question stays only if the closest passages of all the documents do not answer it."""
-        unsure = [(order, fields) for order, fields in written if order.kind == OUT_OF_SCOPE]
-        queries = [f"{fields['question']} {fields['keywords']}" for _, fields in unsure]
+        unsure = [each for each in drafts if each.question.kind == OUT_OF_SCOPE]
+        queries = [f"{each.question.wording} {each.keywords}" for each in unsure]
         nearest = [best(self._words.search(query), _NEAREST) for query in queries]
         if self._embedder and self._vectors and queries:
             embedded = Embeddings(len(queries))
@@ -170,35 +197,54 @@ class Writing:
             for found, vector in zip(nearest, embedded.rows, strict=True):
                 found += best(self._vectors.search(vector), _NEAREST)
         tasks = [
-            questions.absence_task(
-                fields["question"], list(dict.fromkeys([*order.passages, *(self._passages[at] for at in found)]))
+            verifying.absence_task(
+                each.question.wording, list(dict.fromkeys([each.passage, *(self._passages[at] for at in found)]))
             )
-            for (order, fields), found in zip(unsure, nearest, strict=True)
+            for each, found in zip(unsure, nearest, strict=True)
         ]
         grades = await self._writer.write(tasks, steps.of("checking out-of-scope questions"))
         self._writer.check()
-        kept = [each for each in written if each[0].kind != OUT_OF_SCOPE]
-        for each, grade in zip(unsure, grades, strict=True):
-            if isinstance(grade, str):
-                self._lose(grade)
-            elif grade.score == 1 and grade.passed is not False:
-                kept.append(each)
-            else:
-                self._dropped["out of scope, but answered in the documents"] += 1
-        return kept
+        return list(self._passed(zip(unsure, grades, strict=True), "out of scope, but answered in the documents"))
 
-    def _keep(self, order: Order, question: Question) -> None:
+    def _passed(self, graded: Iterable[tuple[_Draft, Grade | str]], if_failed: str) -> Iterator[_Draft]:
+        for draft, grade in graded:
+            if isinstance(grade, str):
+                self._lose(grade, "unreadable verdict")
+            elif grade.score == 1 and grade.passed is not False:
+                yield draft
+            else:
+                self._dropped[if_failed] += 1
+
+    def _is_new(self, question: Question) -> bool:
         """Like wording makes a duplicate only with a like answer, since two products' prices are asked alike."""
-        quotes = frozenset(bare(quote) for turn in question.turns for quote in turn.quotes)
-        exact = [bare(question.wording), *[(question.kind, question.language, quotes)] * bool(quotes)]
-        near = [(question.language, quotes), (question.language, bare(question.reference_answer or ""))]
+        exact, near = _keys(question)
         others = itertools.chain.from_iterable(self._alike.get(key, ()) for key in near)
         if any(key in self._alike for key in exact) or any(
             fuzz.token_sort_ratio(question.wording.casefold(), other.wording.casefold()) >= _ALIKE for other in others
         ):
             self._dropped[DUPLICATE] += 1
-            return
-        for key in (*exact, *near):
-            self._alike.setdefault(key, []).append(question)
-        self._asked.setdefault(order.passages[0], []).append(question.wording)
-        self.questions.append(question)
+            return False
+        return True
+
+    def _keep(self, draft: _Draft) -> None:
+        for key in itertools.chain(*_keys(draft.question)):
+            self._alike.setdefault(key, []).append(draft.question)
+        self._asked.setdefault(draft.passage, []).append(draft.question.wording)
+        self.questions.append(draft.question)
+
+
+def _keys(question: Question) -> tuple[list[object], list[object]]:
+    """Those that make a duplicate by themselves, and those that do with like wording."""
+    quotes = frozenset(bare(quote) for turn in question.turns for quote in turn.quotes)
+    exact: list[object] = [bare(question.wording), *[(question.kind, question.language, quotes)] * bool(quotes)]
+    return exact, [(question.language, quotes), (question.language, bare(question.reference_answer or ""))]
+
+
+def _batches(drafts: Iterable[_Draft]) -> list[list[_Draft]]:
+    """By place, so that when a second try has one more question, the other batches are those already paid for."""
+    answerable = (each for each in drafts if each.question.kind != OUT_OF_SCOPE)
+    return [list(batch) for _, batch in itertools.groupby(answerable, key=lambda each: each.place // _BATCH)]
+
+
+def _support_task(batch: Sequence[_Draft]) -> Task[list[Grade]]:
+    return verifying.support_task([each.question for each in batch])
