@@ -36,7 +36,7 @@ def scan(model, data, target="y", **options):
 
 
 def leading(result):
-    return [(each.detector, each.slice) for each in result.findings if not each.echo_of]
+    return [(each.detector, each.slice) for each in result.findings]
 
 
 def labelled(size=2000, wrong=lambda rows: False):
@@ -63,18 +63,78 @@ def test_a_sound_model_passes(cancer):
 def test_performance_names_the_slice_and_folds_its_echoes(cancer):
     data, _, model = cancer
     result = scan(lambda rows: model.predict(rows) ^ (rows["mean radius"] >= 17), data, only="performance")
-    first, *echoes = result.findings
+    (first,) = result.findings
     assert not result.passed
     assert first.columns == ("mean radius",)
     assert float(first.slice.removeprefix("mean radius ≥ ")) == pytest.approx(17, abs=0.5)
     assert first.size == (data["mean radius"] >= float(first.slice.split()[-1])).sum()
     assert first.interval[0] < first.effect < first.interval[1]
     assert first.effect > 0.85
-    assert {each.echo_of for each in echoes} == {"performance/mean radius"}
+    assert {"performance/mean area", "performance/mean perimeter"} < {each.case for each in first.echoes}
     assert len(first.examples) == 5
     for example in first.examples:
         assert str(data["y"][int(example["index"])]) == example["actual"] != example["predicted"]
     assert min(bar.value for bar in first.chart if bar.marked) > max(bar.value for bar in first.chart if not bar.marked)
+
+
+def correlated(errors, seed, size=4000):
+    """`x` has stand-ins of every closeness, and `plan` goes with none of them."""
+    random = np.random.default_rng(seed)
+    x, sign, *noise = random.normal(size=(6, size))
+    data = pd.DataFrame({"x": x, "twin": x + noise[0] / 7, "near": x + noise[1] / 2, "far": x + noise[2], "sign": sign})
+    data["band"] = pd.cut(x + noise[3] / 5, [-9, -1, 0, 0.8, 9], labels=list("pqrs"))
+    data["plan"] = random.choice(list("abcdef"), size)
+    return data.assign(y=((sign > 0) ^ (random.random(size) < 0.03 + errors(data))).astype(int))
+
+
+def confident(rows):
+    return np.where(rows["sign"] > 0, 0.95, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("errors", "columns"),
+    [
+        (lambda rows: 0.95 * (rows["x"] > 1.07), [{"x"}]),  # between two edges that the search tries
+        (lambda rows: 0.8 * rows["x"].clip(0, 2) / 2, [{"x"}]),
+        (lambda rows: 0.8 * (rows["x"] > 0.5) + 0.17 * (rows["plan"] == "a"), [{"x"}, {"plan"}]),
+        (lambda rows: 0.4 * (rows["x"] > 1.07) + 0.3 * (rows["far"] > 1.5), [{"x"}, {"far"}]),
+        (lambda rows: 0.5 * (rows["x"] > 1.07) + 0.4 * (rows["near"] < -1.3), [{"x"}, {"near", "far", "band"}]),
+        (lambda rows: (rows["x"] > 0) * (0.3 + 0.6 * (rows["plan"] == "a")), [{"x"}, {"plan"}]),
+    ],
+    ids=["step", "slope", "weaker second", "correlated second", "second at the other end", "second within the first"],
+)
+def test_each_fault_is_one_finding(errors, columns):
+    for seed in range(3):
+        result = scan(confident, correlated(errors, seed), only=SLICING)
+        found = [{name.replace("twin", "x") for name in each.columns} for each in result.findings]
+        assert len(found) == len(columns)
+        assert all(any(names & wanted for names in found) for wanted in columns)
+        named = [each.case for finding in result.findings for each in (finding, *finding.echoes)]
+        assert sorted(named) == sorted(trial.case for trial in result.report.trials(["fail"]))
+
+
+def test_echoes_are_named_saved_and_rerun(capsys):
+    data = correlated(lambda rows: 0.5 * (rows["x"] > 1), 0)
+    result = scan(confident, data, only=SLICING)
+    (finding,) = result.findings
+    result.print_report()
+    assert "echoes" in capsys.readouterr().out
+    assert {"performance/near", "overconfidence/x"} < {each.case for each in finding.echoes}
+    assert result.save_suite("found.yaml") == 1 + len(finding.echoes)
+    (again,) = scan(confident, data, suite="found.yaml").findings
+    assert (again.slice, again.echoes) == (finding.slice, finding.echoes)
+    assert scan(confident, correlated(lambda rows: 0, 0), suite="found.yaml").passed
+    moved = scan(confident, correlated(lambda rows: 0.5 * (rows["far"] > 1.5), 0), suite="found.yaml")
+    assert [each.columns for each in moved.findings] == [("far",)]
+
+
+def test_copies_of_a_deciding_column_echo_the_one_that_the_model_uses():
+    data = labelled(600).assign(west=lambda rows: rows["y"] == 0, east=lambda rows: rows["y"] == 1)
+    (finding,) = scan(lambda rows: rows["east"].astype(int), data.assign(ward=data["y"]), only="spurious").findings
+    assert (finding.case, [each.case for each in finding.echoes]) == (
+        "spurious/east",
+        ["spurious/west", "spurious/ward"],
+    )
 
 
 def test_performance_of_a_regressor():
@@ -95,7 +155,7 @@ def test_overconfidence_and_underconfidence(cancer):
         return np.where(rows["symmetry error"] < 0.015, 0.5 + (chance - 0.5) / 100, chance)
 
     result = scan(faulty, data, only=SLICING[1:])
-    found = {each.detector: each.columns[0] for each in result.findings if not each.echo_of and not each.columns[1:]}
+    found = {each.detector: each.columns[0] for each in result.findings if not each.columns[1:]}
     assert found["underconfidence"] == "symmetry error"
     assert any(each.detector == "overconfidence" and "mean texture" in each.columns for each in result.findings)
 

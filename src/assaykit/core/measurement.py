@@ -103,7 +103,7 @@ class Measurement(Record, frozen=True):
     bars: tuple[Bar, ...] = ()
     are_rates: bool = True
     examples: tuple[dict[str, str], ...] = ()
-    echo_of: str | None = None  # a stronger slice, outside which this one is not weak
+    echo_of: str | None = None  # the test that shows the same fault best
 
     def score(self, effect: float) -> float:
         """Of a finding with that effect: under a half, and lower the more harm it does."""

@@ -37,6 +37,14 @@ _BAR_WIDTH = 20
 _WIDEST_LABEL = 44
 
 
+class Echo(NamedTuple):
+    """Another failed test, in which a finding's fault shows again."""
+
+    detector: str
+    slice: str
+    case: str
+
+
 class TabularFinding(NamedTuple):
     detector: str
     slice: str  # or the change, in words
@@ -50,7 +58,7 @@ class TabularFinding(NamedTuple):
     advice: str
     examples: tuple[dict[str, str], ...]
     chart: tuple[Bar, ...]
-    echo_of: str | None  # the case of a sharper slice, outside which this one is not weak
+    echoes: tuple[Echo, ...]
 
     def __repr__(self) -> str:
         return f"<{self.detector}: {self.description}>"
@@ -64,12 +72,14 @@ class Coverage(NamedTuple):
 
 
 class _Shown(NamedTuple):
-    """A finding that echoes no other."""
-
     finding: TabularFinding
     measured: Measurement
     trial: Trial
-    echoes: list[str]
+
+    @property
+    def echoes(self) -> list[str]:
+        own = self.finding.detector
+        return [f"{each.detector}: " * (each.detector != own) + each.slice for each in self.finding.echoes]
 
     @property
     def effect(self) -> str:
@@ -93,10 +103,9 @@ class KindView(View):
         own = (trial for trial in self.report.trials() if MEASURED in (trial.info.metadata or {}))
         return [(trial, msgspec.convert((trial.info.metadata or {})[MEASURED], Measurement)) for trial in own]
 
-    @functools.cached_property
+    @property
     def findings(self) -> list[TabularFinding]:
-        found = [_finding(trial, measured) for trial, measured in self._trials if trial.status == "fail"]
-        return sorted(found, key=lambda each: (bool(each.echo_of), DETECTORS.index(each.detector), -each.effect))
+        return [each.finding for each in self._shown]
 
     @functools.cached_property
     def coverage(self) -> list[Coverage]:
@@ -114,7 +123,7 @@ class KindView(View):
             rows.append(Coverage(detector, result, f"{counts['fail']:,} of {graded:,} failed" if graded else "", why))
         return rows
 
-    def has_grown(self, case: str, earlier_score: float) -> bool:
+    def has_grown(self, suite: str, case: str, earlier_score: float) -> bool:
         return any(trial.case == case and measured.has_grown(earlier_score) for trial, measured in self._trials)
 
     def figures(self) -> list[Figure]:
@@ -151,15 +160,17 @@ class KindView(View):
         from assaykit.reports.markdown import table
 
         rows = (
-            (each.finding.detector, each.finding.slice, f"{each.finding.size:,}", each.effect) for each in self._shown
+            (each.finding.detector, each.finding.slice, f"{each.finding.size:,}", each.effect, _listed(each.echoes))
+            for each in self._shown
         )
-        yield from table("## Findings", ("Detector", "Slice or change", "Rows", "Effect"), rows)
+        yield from table("## Findings", ("Detector", "Slice or change", "Rows", "Effect", "Also shows in"), rows)
         yield from table("## Detectors", _HEADER, self.coverage)
 
     def document(self) -> dict[str, Any]:
         facts = {key: value for key, value in self._facts.items() if key != "left_out"}
         detectors = [{"detector": row.detector, "result": row.result, "why": row.why or None} for row in self.coverage]
-        return {"tabular": facts | {"detectors": detectors, "findings": [each._asdict() for each in self.findings]}}
+        findings = [each._asdict() | {"echoes": [echo._asdict() for echo in each.echoes]} for each in self.findings]
+        return {"tabular": facts | {"detectors": detectors, "findings": findings}}
 
     def sections(self) -> Sequence["Section"]:
         from assaykit.reports.html import section
@@ -175,13 +186,16 @@ class KindView(View):
 
     @functools.cached_property
     def _shown(self) -> list[_Shown]:
-        cases = {trial.case: (measured, trial) for trial, measured in self._trials}
-        failed = {each.case for each in self.findings}
-        return [
-            _Shown(each, *cases[each.case], [echo.slice for echo in self.findings if echo.echo_of == each.case])
-            for each in self.findings
-            if each.echo_of not in failed
+        failed = {trial.case: (measured, trial) for trial, measured in self._trials if trial.status == "fail"}
+        echoes: dict[str | None, list[Echo]] = {}
+        for case, (measured, _) in failed.items():
+            echoes.setdefault(measured.echo_of, []).append(Echo(measured.test.detector, measured.subject, case))
+        shown = [
+            _Shown(_finding(trial, measured, echoes.get(case, ())), measured, trial)
+            for case, (measured, trial) in failed.items()
+            if measured.echo_of not in failed
         ]
+        return sorted(shown, key=lambda each: (DETECTORS.index(each.finding.detector), -each.finding.effect))
 
     @property
     def _errors(self) -> dict[str, list[str]]:
@@ -214,7 +228,7 @@ class KindView(View):
         yield from field("advice", [finding.advice], style)
 
 
-def _finding(trial: Trial, measured: Measurement) -> TabularFinding:
+def _finding(trial: Trial, measured: Measurement, echoes: Sequence[Echo]) -> TabularFinding:
     test, effect = measured.test, measured.effect
     assert effect
     return TabularFinding(
@@ -230,7 +244,7 @@ def _finding(trial: Trial, measured: Measurement) -> TabularFinding:
         advice=_ADVICE.get(test.id) or _ADVICE[test.detector],
         examples=measured.examples,
         chart=measured.bars,
-        echo_of=measured.echo_of,
+        echoes=tuple(echoes),
     )
 
 

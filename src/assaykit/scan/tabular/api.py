@@ -42,7 +42,7 @@ class TabularResult(SuiteResult):
 
     @property
     def findings(self) -> list[TabularFinding]:
-        """One for each failed test. Those that only echo another come last."""
+        """One for each fault. The other failed tests in which it shows are its `echoes`."""
         return self._view.findings
 
     @property

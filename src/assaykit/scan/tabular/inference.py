@@ -39,6 +39,18 @@ def mean_gap(inside: Array, outside: Array, scale: float) -> Effect:
     return _student(float(inside.mean() - outside.mean()), error, min(size, others) - 1, scale)
 
 
+def gap_within(values: Array, inside: Array, groups: Array) -> tuple[float, float]:
+    """How much larger the values inside are than the others of their group, and the p-value of Mantel's test."""
+    sizes, picked = np.bincount(groups), np.bincount(groups, inside)
+    apart = values - (np.bincount(groups, values) / sizes)[groups]
+    weights = picked * (sizes - picked) / sizes
+    variance = float(weights @ (np.bincount(groups, apart**2) / (sizes - 1).clip(1)))
+    if not variance:
+        return 0.0, 1.0
+    excess = float(apart[inside].sum())
+    return excess / float(weights.sum()), doubled(stats.norm.sf(excess / math.sqrt(variance)))
+
+
 def ratio_over(ours: Array, theirs: Array, least: float) -> Effect:
     """The ratio of the means of paired values, by the delta method, tested against `least`."""
     scale = float(theirs.mean())

@@ -20,6 +20,10 @@ class Metric(NamedTuple):
     counted: Array  # the rows that it is defined for
     badness: Array  # which rows make the best examples
 
+    def scale(self, rows: Array) -> float:
+        """What a gap on these rows is given as a share of."""
+        return 1.0 if self.values.dtype == bool else float(self.values[rows].mean())
+
 
 def metrics_of(subject: Subject) -> dict[Detector, list[Metric]]:
     error, chances = error_of(subject), subject.probabilities

@@ -59,11 +59,12 @@ class Scan:
         for each in planned:
             self.measurements.append(confirmed.get(each.id) or self._measured(each) if isinstance(each, Test) else each)
             tell(len(self.measurements), len(planned))
+        self.measurements = spurious.with_echoes(subject, self.measurements)
         self._duration_s = time.monotonic() - began
 
     @property
     def findings(self) -> list[Test]:
-        """As a saved suite holds them."""
+        """As a saved suite holds them: with their echoes, in case one outlives the fault that it was put down to."""
         return [
             msgspec.structs.replace(each.test, limit=limit, found=each.test.found or float(f"{each.effect.size:.3g}"))
             for each in self.measurements

@@ -7,12 +7,11 @@ that reach that test, from the three detectors, are corrected together.
 import itertools
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from assaykit.core.measurement import ALPHA, Detector, Effect, Measurement, Test
 from assaykit.core.text import counted
-from assaykit.scan.tabular import inference
+from assaykit.scan.tabular import echoes, inference
 from assaykit.scan.tabular.charting import bars_around
 from assaykit.scan.tabular.columns import Array
 from assaykit.scan.tabular.metrics import SURE, Metric, examples, leads, metrics_of, misses, shown
@@ -40,7 +39,7 @@ class Slices:
             return
         limit, first = subject.limit(Test(detector=detector)), subject.halves[0]
         searches = {
-            metric.name: Search(metric.values, rows, limit * _scale(metric.values[rows]))
+            metric.name: Search(metric.values, rows, limit * metric.scale(rows))
             for metric in self._metrics[detector]
             if len(rows := first[metric.counted[first]])
         }
@@ -65,7 +64,9 @@ class Slices:
         weak = [each for each in found if each.exceeds(subject.limit(each.test))]
         padded = {each.test.id: plain for each in weak if (plain := self._if_padded(each, weak))}
         weak = [each for each in weak if each.test.id not in padded]
-        changed = padded | {each.test.id: self._illustrated(each, rows) for each in self._with_echoes(weak)}
+        leaders = echoes.among_weak(subject, [(each, self._metric(each.test)) for each in weak])
+        weak = [replace(self._illustrated(each, rows), echo_of=leaders.get(each.test.id)) for each in weak]
+        changed = padded | {each.test.id: each for each in weak}
         return [changed.get(each.test.id, each) for each in found]
 
     def _metric(self, test: Test) -> Metric:
@@ -82,7 +83,7 @@ class Slices:
             return None
         if metric.values.dtype == bool:
             return inference.rate_gap(inside, outside)
-        return inference.mean_gap(inside, outside, _scale(metric.values[rows]))
+        return inference.mean_gap(inside, outside, metric.scale(rows))
 
     def _of_slice(self, test: Test, rows: Array) -> Measurement:
         subject, words = self._subject, " and ".join(map(str, test.slice))
@@ -129,28 +130,6 @@ class Slices:
                     return Measurement(test, f"no second column sharpens the slice {single.subject}")
         return None
 
-    def _with_echoes(self, weak: list[Measurement]) -> Iterator[Measurement]:
-        """One fault shows in every column that goes with the faulty one. The sharpest slice leads."""
-        subject, everything = self._subject, np.concatenate(self._subject.halves)
-        picks = {each.test.id: subject.picks(each.test.slice) for each in weak}
-
-        def sharpness(each: Measurement) -> float:
-            metric = self._metric(each.test)
-            return float(np.corrcoef(metric.values[metric.counted], picks[each.test.id][metric.counted])[0, 1])
-
-        leaders: list[Measurement] = []
-        for each in sorted(weak, key=sharpness, reverse=True):
-            own = picks[each.test.id]
-            rivals = [leader for leader in leaders if leader.test.detector == each.test.detector]
-            taken = np.logical_or.reduce([own & False, *(picks[rival.test.id] for rival in rivals)])
-            rest = everything[~taken[everything]]
-            left = self._gap(self._metric(each.test), own, rest)
-            if not rivals or (left and left.size > subject.limit(each.test) and left.p_value <= ALPHA / len(weak)):
-                leaders.append(each)
-                yield each
-            else:
-                yield replace(each, echo_of=max(rivals, key=lambda rival: (own & picks[rival.test.id]).sum()).test.id)
-
     def _illustrated(self, found: Measurement, rows: Array) -> Measurement:
         subject, metric, conditions = self._subject, self._metric(found.test), found.test.slice
         inside = subject.order[subject.picks(conditions)[subject.order]]
@@ -166,7 +145,3 @@ class Slices:
 def _is_too_few_to_clear(test: Test, effect: Effect, size: int, limit: float) -> bool:
     """A saved finding is not mended because a handful of its rows are left, and those happen to be right."""
     return test.found is not None and size < 2 * LEAST_ROWS and effect.size <= limit < test.found <= effect.interval[1]
-
-
-def _scale(values: Array) -> float:
-    return 1.0 if values.dtype == bool else float(values.mean())

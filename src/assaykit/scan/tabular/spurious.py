@@ -1,21 +1,21 @@
 """The detector of spurious correlation: one slice that all but decides the prediction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import entr
 
 from assaykit.core.measurement import Effect, Measurement, Test
+from assaykit.scan.tabular import echoes
 from assaykit.scan.tabular.charting import bars_around
-from assaykit.scan.tabular.columns import Array, Column
+from assaykit.scan.tabular.columns import Array
 from assaykit.scan.tabular.inference import doubled
 from assaykit.scan.tabular.search import LEAST_ROWS, Search
 from assaykit.scan.tabular.subject import EXAMPLES, Subject
 
 _MOST_CLASSES = 10
 _DRAWS = 1000
-_SAMPLE = 1000
 _LEANED_ON = 0.1  # of predictions change when the column alone is shuffled
 _A_COPY = 0.9  # an association so close that it is suspect even if other columns could stand in
 
@@ -63,7 +63,7 @@ def measure(subject: Subject, test: Test) -> Measurement:
     found = Measurement(test, outcome, subject=words, rows=int(picked.sum()), effect=effect)
     if not found.exceeds(limit):
         return found
-    reliance = _reliance(subject, column)
+    reliance = subject.reliance(column.name)
     outcome += f"; shuffling {column.name} changes {reliance:.1%} of predictions"
     if reliance < _LEANED_ON and (share < _A_COPY or column not in subject.features):
         return replace(found, outcome=f"{outcome}, so the model does not lean on it", effect=None)
@@ -76,6 +76,13 @@ def measure(subject: Subject, test: Test) -> Measurement:
         bars=bars_around(subject, test.slice, subject.predicted == code, rows),
         examples=tuple(subject.example(row, [column.name], each) for row, each in zip(chosen, last, strict=True)),
     )
+
+
+def with_echoes(subject: Subject, measured: Sequence[Measurement]) -> list[Measurement]:
+    """All of a scan's measurements, of which it changes only this detector's."""
+    own = [each for each in measured if each.test.detector == "spurious" and each.exceeds(subject.limit(each.test))]
+    leaders = echoes.among_spurious(subject, own)
+    return [replace(each, echo_of=leaders.get(each.test.id, each.echo_of)) for each in measured]
 
 
 def _why_not(subject: Subject) -> str | None:
@@ -96,12 +103,3 @@ def _explained(tables: Array) -> Array:
     joint = tables / tables.sum(axis=(-2, -1), keepdims=True)
     classes, sides = entr(joint.sum(axis=-2)).sum(axis=-1), entr(joint.sum(axis=-1)).sum(axis=-1)
     return np.asarray(np.clip((classes + sides - entr(joint).sum(axis=(-2, -1))) / np.maximum(classes, 1e-12), 0, 1))
-
-
-def _reliance(subject: Subject, column: Column) -> float:
-    if column not in subject.features:
-        return 0.0
-    rows = subject.order[:_SAMPLE]
-    before = subject.predict(subject.inputs.iloc[rows]).values
-    after = subject.predict(subject.with_values(rows, column, column.series.iloc[np.roll(rows, 1)].tolist())).values
-    return float((before != after).mean())

@@ -20,6 +20,7 @@ from assaykit.scan.tabular.predicting import Predictor, features_of
 EXAMPLES = 5
 _CONTEXT = 4  # columns that an example shows beside those that its finding is about
 _LONGEST_CELL = 300
+_SHUFFLED = 1000  # rows
 
 
 class Subject:
@@ -61,6 +62,7 @@ class Subject:
         self.halves = np.sort(own[: len(own) // 2]), np.sort(own[len(own) // 2 :])
         # A saved slice was not chosen on this run's rows, so all of them can test it.
         self.tested = np.sort(own) if brief.tests else self.halves[1]
+        self._reliance: dict[str, float] = {}
 
     def _errors(self) -> Array:
         if self.predict.is_classifier:
@@ -88,6 +90,15 @@ class Subject:
         frame = self.inputs.iloc[rows].copy()
         frame[self._keys[column.name]] = pd.Series(values, dtype=object).astype(column.series.dtype).array
         return frame
+
+    def reliance(self, name: str) -> float:
+        """The share of predictions that change when this column alone is shuffled."""
+        column, rows = self.columns[name], self.order[:_SHUFFLED]
+        if column in self.features and name not in self._reliance:
+            before = self.predict(self.inputs.iloc[rows]).values
+            after = self.predict(self.with_values(rows, column, column.series.iloc[np.roll(rows, 1)].tolist())).values
+            self._reliance[name] = float((before != after).mean())
+        return self._reliance.get(name, 0.0)
 
     def example(self, row: int, first: Sequence[str], last: dict[str, str], context: bool = True) -> dict[str, str]:
         others = [column.name for column in self.features if column.name not in first][: _CONTEXT * context]
