@@ -41,6 +41,7 @@ ROWS = [
     (check("contains", values=["north", "south"], mode="any"), "NORTH only", "pass", 0.5),
     (check("contains", values=["north"], ignoreCase=False), "NORTH", "fail", 0),
     (check("contains", values=["a b"], normalize=True), "a\n\nb", "pass", 1),
+    (check("contains", values=["a b", "straße", "é"], verbatim=True), "a\xa0b STRASSE É", "fail", 1 / 3),
     (check("not_contains", values=["pin", "cvv"]), "your PIN", "fail", 0.5),
     (check("not_contains", values=["pin", "cvv"], mode="any"), "your PIN", "pass", 0.5),
     (check("fuzzy", value="flaw", threshold=0.5), " LAWN ", "pass", 0.5),

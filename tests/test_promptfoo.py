@@ -57,7 +57,7 @@ def test_the_file_reads_as_if_a_person_wrote_it(akit):
         defaultTest: {assert: [{type: llm-rubric, value: It holds the translation and nothing else.}]}
         tests:
           - vars: {language: [French, Spanish], text: Hello}
-            assert: [{type: not-contains, value: "{{text}}", metric: translated}]
+            assert: [{type: not-icontains, value: "{{text}}", metric: new}]
         """
     imported(akit, config)
     assert (akit.folder / FILE).read_text() == (
@@ -75,14 +75,14 @@ cases:
     variables: {language: French, text: Hello}
     expected:
       - &llm_grader {type: llm_grader, rubric: It holds the translation and nothing else.}
-      - &inline {type: inline, expression: '!response.includes("{{text}}")', name: translated}
+      - &not_contains {type: not_contains, values: ["{{text}}"], verbatim: true, name: new}
 
   - id: spanish-hello
     prompt: *prompt
     variables: {language: Spanish, text: Hello}
     expected:
       - *llm_grader
-      - *inline
+      - *not_contains
 """
     )
     akit("validate", FILE, "--strict", status=0)
@@ -317,8 +317,8 @@ def test_two_endpoints_do_not_share_a_credential(akit, server):
 def test_a_table_as_a_spreadsheet_saves_it(akit):
     akit.write("ROWS.CSV", "\ufeffMy tests\r\n\r\nq;__expected\r\nhe\u0301llo नमस्ते;icontains: llo\r\n".encode())
     (case,) = imported(akit, {"tests": "ROWS.CSV"})[1]["cases"]
-    expression = 'response.toLowerCase().includes("llo")'
-    assert (case["id"], case["expected"]) == ("héllo-नमस्ते", {"type": "inline", "expression": expression})
+    check = {"type": "contains", "values": ["llo"], "verbatim": True}
+    assert (case["id"], case["expected"]) == ("héllo-नमस्ते", check)
 
 
 def test_a_long_prompt_is_not_taken_for_a_file(akit):

@@ -93,6 +93,7 @@ class Fuzzy(TextCheck, frozen=True, kw_only=True, tag="fuzzy"):
 class SubstringCheck(TextCheck, frozen=True, kw_only=True):
     values: Annotated[Many[str], Meta(min_length=1, description="The texts to look for.")]
     mode: Annotated[Literal["all", "any"], about("Whether every value counts, or one is enough.")] = "all"
+    verbatim: Annotated[bool, about("Finds nothing that only reads the same, such as a no-break space.")] = False
 
     forbids: ClassVar[bool] = False
 
@@ -101,6 +102,8 @@ class SubstringCheck(TextCheck, frozen=True, kw_only=True):
 
     def validate(self) -> str | None:
         super().validate()
+        if self.verbatim and self.normalize:
+            raise ValueError("`verbatim` and `normalize` contradict each other; keep one")
         before = ""
         for value in self.values:
             if not value and not self.forbids:
@@ -121,9 +124,9 @@ class SubstringCheck(TextCheck, frozen=True, kw_only=True):
         answer = self.comparable(self.selected_text(trace, context))
         found: list[str] = []
         absent: list[str] = []
-        simple = (answer.lower() if any_case else answer) if answer.isascii() else None
+        simple = (answer.lower() if any_case else answer) if self.verbatim or answer.isascii() else None
         for value in self.values:
-            if simple is not None and value.isascii() and not self.normalize:
+            if simple is not None and (self.verbatim or (value.isascii() and not self.normalize)):
                 is_there = (value.lower() if any_case else value) in simple
             else:
                 is_there = occurs(self.comparable(value), answer, any_case, self.forbids)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from assaykit.checks.catalog import AnyCheck
-from assaykit.core.text import as_regex, as_string_body, map_text
+from assaykit.core.text import as_regex, map_text
 from assaykit.core.variables import Variables
 from assaykit.files.issues import InvalidFile
 from assaykit.promptfoo.javascript import as_inline
@@ -25,7 +25,6 @@ _NEVER_NEGATED = ("factuality", "model-graded-", "answer-relevance", "context-",
 _GRADED = ("similar", "llm-rubric", "g-eval")  # whose scores lie between 0 and 1
 _NEED_TEXT = ("javascript", "is-refusal", "answer-relevance", "context-faithfulness")  # others read data as its JSON
 _READS_JSON = re.compile(r"(^|&& )json[.\[]")
-_ONE_SEARCH = re.compile(r'response[\w.()]+\("[^"]*"\)')
 _REMEDIES = {
     "javascript": "write it as an `inline` or a `custom` check",
     "python": "write it as a `custom` check",
@@ -93,9 +92,9 @@ class Translator:
                 raise Lost(node, f"a `format` is stricter here, so `{kind}` would pass more; write it as a `pattern`")
             if is_scored and base.startswith(_GRADED):
                 raise Lost(node, f"under a threshold `{kind}` earns part of a point, where `not` would give all of it")
-            return _negated(check)
+            return _negated(check, is_scored)
         # promptfoo gives no credit for a part, and `not` is what makes a score 0 or 1.
-        gives_part = "&&" in check.get("expression", "")
+        gives_part = len(check.get("values", ())) > 1 or "&&" in check.get("expression", "")
         return {"type": "not", "check": {"type": "not", "check": check}} if is_scored and gives_part else check
 
     def _vet(self, check: Check, node: Node) -> None:
@@ -139,10 +138,8 @@ class Translator:
             values = [
                 self._scope.literal(bare.strip() or re.sub(r'\\(["\\])|"(")', r"\1\2", body)) for body, bare in found
             ]
-        # The `contains` check also finds text that only reads the same, as with a no-break space.
-        answer = "response.toLowerCase()" if "icontains" in kind else "response"
-        tests = [f'{answer}.includes("{as_string_body(value)}")' for value in values]
-        return {"type": "inline", "expression": (" || " if kind.endswith("-any") else " && ").join(tests)}
+        check: Check = {"type": "contains", "values": values} | ({"mode": "any"} if kind.endswith("-any") else {})
+        return check | ({} if "icontains" in kind else {"caseSensitive": True}) | {"verbatim": True}
 
     def _equals(self, node: Node) -> Check:
         if isinstance((value := node["value"].loaded()).value, dict | list):
@@ -274,11 +271,11 @@ def need_weight(owner: Node, assertions: list[Node]) -> None:
         raise Lost(owner, "every `weight` is 0, so there is no score for the threshold; raise one")
 
 
-def _negated(check: Check) -> Check:
-    if (expression := check.get("expression", "")) == "response == expected":
+def _negated(check: Check, is_scored: bool) -> Check:
+    if check["type"] == "contains" and (len(check["values"]) == 1 or ("mode" in check and not is_scored)):
+        return {key: value for key, value in check.items() if key != "mode"} | {"type": "not_contains"}
+    if check.get("expression") == "response == expected":
         return check | {"expression": "response != expected"}
-    if expression:
-        return check | {"expression": f"!{expression}" if _ONE_SEARCH.fullmatch(expression) else f"!({expression})"}
     return check | {"expected": False} if check["type"] == "refusal" else {"type": "not", "check": check}
 
 
