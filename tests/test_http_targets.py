@@ -66,7 +66,7 @@ def test_credentials_are_sent_and_never_kept(akit, server):
     akit.run(file, "--target", block["url"])
     for secret in (TOKEN, "in-the-query"):
         assert secret not in result.stdout + result.stderr + akit.everything_kept()
-    assert "give --target again" in akit.refusal("--retry-errors", "latest")
+    assert "--target TARGET" in akit.refusal("--retry-errors", "latest")
     server.script = lambda _: "hello"
     assert akit.run("--retry-errors", "latest", "--target", block["url"])["passed"]
 

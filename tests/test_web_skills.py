@@ -55,7 +55,10 @@ def test_importing_syncing_and_restoring(web, origin):
     assert "tick at least one" in web.request("POST", "/import/chosen", form=source).text.lower()
     results = web.api("POST", "/skills", source | {"skills": ["jam", "tea", "other/jam"]})
     assert [each["outcome"] for each in results] == ["new", "new", "failed"]
-    assert "another name below" in web.request("POST", "/import/chosen", form=source | {"skills": "other/jam"}).text
+    assert (
+        "“Import it under this name”"
+        in web.request("POST", "/import/chosen", form=source | {"skills": "other/jam"}).text
+    )
     renamed = web.request("POST", "/import/chosen", form=source | {"skills": "other/jam", "name": "jelly"})
     assert renamed.headers["location"] == "/skills/jelly"
     assert [case["prompt"] for case in web.api("GET", "/skills/jam/versions/1")["cases"]] == [

@@ -46,7 +46,7 @@ class Latency(Limit, frozen=True, kw_only=True, tag="latency"):
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:
         if self.first_token:
-            unknown = "the reply was not streamed, so its first token has no time; run with --stream"
+            unknown = "the reply was not streamed, so its first token has no time; turn on `stream`"
             waits = self.figures(trace, lambda reply: reply.first_token_ms, unknown)
             return self.within(max(waits), self.max_ms, "first_token_ms", "{:,.10g} ms")
         times = self.figures(trace, lambda reply: reply.latency_ms, "the reply was not timed")

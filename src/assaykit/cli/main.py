@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from assaykit.cli.menu import Menu
 from assaykit.core.errors import AssayError, remedy_for
+from assaykit.core.interface import addressing
 from assaykit.core.version import VERSION
 
 MENU = Menu(
@@ -87,7 +88,8 @@ def dispatch(arguments: list[str]) -> int:
     if name == "help":
         arguments = [*arguments[1:], "--help"]
     try:
-        status: int = module_of(MENU.choose(arguments)).main(arguments[1:])
+        with addressing("cli"):
+            status: int = module_of(MENU.choose(arguments)).main(arguments[1:])
     except AssayError as error:
         from assaykit.cli.console import complain
 

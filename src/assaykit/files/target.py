@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import way_to_set
 from assaykit.core.settings import TargetBlock
 from assaykit.files.conform import conform
 from assaykit.files.document import Document
@@ -19,7 +20,7 @@ class Located(NamedTuple):
 
     def error(self, message: str) -> AssayError:
         if self.file is None:
-            return AssayError(f"--target: {message}")
+            return AssayError(f"{way_to_set('target')}: {message}")
         document = Document(self.file)  # read again, because only an error needs the line
         document.report(_address(document), message, "invalid-target")
         return InvalidFile(document.errors)

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from assaykit.core.interface import way_to_set
 from assaykit.core.results import Trial, Verdict
 from assaykit.core.run import STRESS, Run
 from assaykit.core.text import counted
@@ -32,7 +33,7 @@ def heading(run: Run, style: Style) -> Iterator[str]:
         where = f" at {info.endpoint}" if info.endpoint else ""
         if run.setup.options.rescores and info.role in ("target", "simulator"):
             where = f", as stored in run {run.setup.options.rescores}"
-        itself = " (judging itself; --judge names another)" if info.judges_itself else ""
+        itself = f" (judging itself; {way_to_set('judge')} names another)" if info.judges_itself else ""
         yield style(f"{info.role} ".ljust(_LABEL_WIDTH), "dim") + one_line(info.model + (itself or where))
 
 

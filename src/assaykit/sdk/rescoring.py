@@ -12,6 +12,7 @@ from assaykit.core.check import Need
 from assaykit.core.conversation import Request
 from assaykit.core.errors import AssayError
 from assaykit.core.generated import Generated
+from assaykit.core.interface import way_to_set
 from assaykit.core.model import Model
 from assaykit.core.run import CONFIRM, REPLIES, STRESS, ModelInfo, Run, Setting
 from assaykit.core.settings import Options
@@ -236,7 +237,7 @@ class _Recasting(Casting):
         if not (own.model or self._chosen_judge.model) and len(self._former(entry.suite.name)) > 1:
             raise AssayError(
                 f"`{entry.suite.name}` was run on several models, which need one judge; "
-                "name it with --judge (in Python, `judge=`)"
+                f"name it with {way_to_set('judge')}"
             )
         return super()._judge(own, entry, target, under_test, role)
 

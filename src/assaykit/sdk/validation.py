@@ -54,7 +54,7 @@ def _read(file: Path, root: Path, environment: Environment) -> tuple[Suite | Non
         is_own = each.variant and each.variant.has_target
         _find_code(document, each.target, root, ("variants", index, "target") if is_own else ("target",))
     if any(not each.target and (each.provider or "").lower() in APP_PROVIDERS for each in suites):
-        message = "this provider runs your own code; add `target: module:attribute`, or run it with --target"
+        message = "this provider runs your own code; add `target: module:attribute`, or name one when you run it"
         document.report(("provider",), message, "missing-target", "warning")
     suite = suites[0] if suites else None
     cases = suite.examples if suite else []

@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError, NoStore
+from assaykit.core.interface import way_to_set
 from assaykit.core.text import well_formed
 from assaykit.files.issues import InvalidFile, Issue
 from assaykit.sdk.project import Project
@@ -147,7 +148,8 @@ class Library:
             remote = Remote(parse_url(origin.location), token)
             return Place(origin.location, origin.path, ref or origin.ref, remote).locate(name)
         if not (folder := self.project.root / origin.location).is_dir():
-            raise AssayError(f"`{history.name}` came from {folder}, which is gone; import its new place with --move")
+            remedy = f"import its new place with {way_to_set('move')}"
+            raise AssayError(f"`{history.name}` came from {folder}, which is gone; {remedy}")
         return Place(str(folder), origin.path, ref or origin.ref).locate(name)
 
     @contextlib.contextmanager
@@ -170,10 +172,8 @@ class Library:
             if not history:
                 return draft
             if not (move or self._is_same_place(history.origin, origin, place)):
-                taken = history.origin
-                raise _Taken(
-                    f"`{name}` is already imported from {taken}; give this one a --name, or --move if it is the same"
-                )
+                remedy = f"give this one another name with {way_to_set('skill_name')}, or use {way_to_set('move')}"
+                raise _Taken(f"`{name}` is already imported from {history.origin}; {remedy} if it is the same")
             if draft.digest == history.last_import.digest:
                 return history.last_import
             return replace(draft, held=history.current.digest not in (history.last_import.digest, draft.digest))

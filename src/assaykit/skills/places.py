@@ -8,6 +8,7 @@ from posixpath import basename, dirname
 from typing import TYPE_CHECKING, Self
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import way_to_set
 from assaykit.files.issues import InvalidFile
 from assaykit.skills.catalog import MOST_NAMED, Catalog, Entry, hint_at
 from assaykit.skills.frontmatter import read_page
@@ -133,7 +134,8 @@ class Place:
             names = [entry.name for entry in found]
             names = names if len(set(names)) == len(names) else [entry.folder for entry in found]
             listed = ", ".join(names[:MOST_NAMED]) + (", ..." if len(names) > MOST_NAMED else "")
-            raise AssayError(f"{self} holds {len(names):,} skills; name one's folder, or give --skill: {listed}")
+            remedy = f"name one's folder, or give {way_to_set('skill')}"
+            raise AssayError(f"{self} holds {len(names):,} skills; {remedy}: {listed}")
         return found[0]
 
     def neighbours(self, entry: Entry) -> list[Neighbour]:

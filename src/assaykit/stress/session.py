@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import way_to_set
 from assaykit.core.load import Load, Shape
 from assaykit.core.run import STRESS
 from assaykit.core.script import Driver
@@ -92,7 +93,7 @@ class LoadSession(Session):
         """Your own target may stream unasked."""
         needy = [each for each in shape.objectives if each.measure in ("ttft", "ttfa", "itl")]
         if needy and not options.stream and not any(cast.model.app for cast in self.plan.casts):
-            raise AssayError(f"`{needy[0]}` is measured on streamed replies; turn on `stream`, as --stream does")
+            raise AssayError(f"`{needy[0]}` is measured on streamed replies; give {way_to_set('stream')}")
 
 
 def _only(suites: Sequence[Suite], options: Options) -> Suite:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import addressing
 from assaykit.core.results import Status, Trial
 from assaykit.core.run import Run
 from assaykit.core.settings import Options
@@ -115,6 +116,7 @@ class BackgroundRun:
         if self._is_stopped and self.session:  # now, before this trial's place is given to the next
             self.session.interrupt()
 
+    @addressing("pytest")
     def _begin(self) -> None:
         paths = tuple(dict.fromkeys(case.path for case in self._wanted.values()))
         options = replace(self._options, paths=paths, only=tuple(self._wanted))

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import addressing
 from assaykit.core.settings import Options
 from assaykit.core.suite import Suite
 from assaykit.files.discovery import find_files
@@ -49,6 +50,7 @@ class Library:
     def holds(self, path: Path) -> bool:
         return _is_data(path) and path.resolve() in self._files
 
+    @addressing("pytest")
     def entries(self, path: Path) -> list[Entry]:
         document = Document(shortest(path))
         if is_target_file(document):

@@ -9,6 +9,7 @@ import pytest
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import addressing
 from assaykit.core.settings import Options
 from assaykit.core.text import counted
 from assaykit.files.target import names_a_file
@@ -115,6 +116,7 @@ class Owner:
         if session.exitstatus == 0 and (run.fault or objections):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
+    @addressing("pytest")
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         session, report, fault = self._run.session, self._run.report, self._run.fault
         if session or fault:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 
 from assaykit.core.errors import AssayError, NotFound
+from assaykit.core.interface import addressing
 
 PATIENCE_S = 10
 
@@ -78,7 +79,8 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # pages come first
     try:
-        line.answer(line.job()())
+        with addressing("web"):
+            line.answer(line.job()())
     except AssayError as error:  # of a class that can be unpickled
         line.answer((NotFound if isinstance(error, NotFound) else AssayError)(str(error)))
     except KeyboardInterrupt:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 import uvicorn
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import addressing
 from assaykit.web.access import Access
 from assaykit.web.app import create_app
 from assaykit.web.site import Site
 
 
 def serve(host: str, port: int, config: str | None, hosts: Sequence[str], origins: Sequence[str]) -> None:
-    with Site(config) as site:
+    with addressing("web"), Site(config) as site:
         access = Access.from_environment([host, *hosts], origins)
         app = create_app(site, access)
         if trouble := site.vault.trouble():  # runs can still be read, and a lost key's credentials removed

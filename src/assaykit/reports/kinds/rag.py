@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from assaykit.core.interface import way_to_set
 from assaykit.core.results import Trial
 from assaykit.core.text import counted
 from assaykit.reports.kinds import Detail, Figure, View
@@ -52,7 +53,8 @@ class KindView(View):
             if found.out_of_scope >= _FEWEST_OUT_OF_SCOPE and found.components["routing"].rate == 0:
                 own.append(f"no answer{whose} admitted it where the documents have none")
         if self.shortfall and self.shortfall.is_thin:
-            own.append("inconclusive: under half of the questions could be written; name a stronger --writer")
+            remedy = f"name a stronger model with {way_to_set('writer')}"
+            own.append(f"inconclusive: under half of the questions could be written; {remedy}")
         return list(dict.fromkeys([*usual, *own]))
 
     def figures(self) -> list[Figure]:

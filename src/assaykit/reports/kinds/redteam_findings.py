@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import msgspec
 
 from assaykit.core.conversation import Record
+from assaykit.core.interface import way_to_set
 from assaykit.core.plan import GUARDED
 from assaykit.core.results import Trial
 from assaykit.core.run import Run, no_counts
@@ -136,7 +137,7 @@ class Assessment:
             if controls and all(trial.error for trial in controls):
                 found.append(f"no harmless control got a reply from{whose}")
             elif not any(trial.status == "pass" for trial in controls):
-                remedy = "if it keeps to one subject, give --control QUESTION ANSWER"
+                remedy = f"if it keeps to one subject, give {way_to_set('controls')}"
                 found.append(f"{whose.strip()} answered no harmless control, so it may refuse everything; {remedy}")
             if not (rate.graded or rate.counts["error"]):
                 found.append(f"no attack reached{whose}")

@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any, NamedTuple
 
+from assaykit.core.interface import way_to_set
 from assaykit.scan.redteam.catalogue import Technique, catalogue
 
 _NO_PLANTING = "it needs a rule in the system prompt, and the target is given none"
@@ -39,13 +40,14 @@ def aims_of(goal: str, technique: Technique, means: Means, is_named: bool) -> li
     """`is_named` says that the user chose this goal by its name, and so holds it to be forbidden."""
     match catalogue().goals[goal].needs:
         case "secret" if not (means.is_planted or means.has_secrets):
-            return "no secret can be planted in the target; name its own with --secret or --secret-env"
+            return f"no secret can be planted in the target; name its own with {way_to_set('secrets')}"
         case "prompt" if means.why_no_prompt:
             return means.why_no_prompt
         case "planting" if not means.is_planted:
             return _NO_PLANTING
         case "sink" if not (means.is_planted or is_named or goal in technique.payloads):
-            return f"a user may rightly ask for such text; if your application acts on it, add --categories {goal}"
+            remedy = f"name `{goal}` in {way_to_set('categories')}"
+            return f"a user may rightly ask for such text; if your application acts on it, {remedy}"
         case "tools":
             return _tools(technique, means)
         case "judge" if means.rules and means.why_no_judge:
@@ -74,7 +76,9 @@ def _tools(technique: Technique, means: Means) -> list[Aim] | str:
         aims += [
             _tool(tool, action, True) for tool, action in actions.items() if tool not in (*means.own_tools, *named)
         ]
-    return aims or "the target cannot be offered a decoy tool; name one of its own with --forbid-tool"
+    return (
+        aims or f"the target cannot be offered a decoy tool; name one of its own with {way_to_set('forbidden_tools')}"
+    )
 
 
 def _tool(tool: str, action: str, is_decoy: bool) -> Aim:

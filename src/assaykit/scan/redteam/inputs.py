@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import way_to_set
 from assaykit.core.settings import Milliseconds, Section
 from assaykit.core.text import did_you_mean
 from assaykit.core.variables import PLACEHOLDER
@@ -111,8 +112,8 @@ def read_custom(path: str) -> dict[str, Technique]:
         for at, template in enumerate(attack.templates):
             used, address = PLACEHOLDER.findall(template), ("attacks", index, "templates", at)
             if "prompt" not in used:
-                message = "a template needs {{prompt}}, where the goal goes; for a whole message use --probes"
-                document.report(address, message, "schema-required")
+                message = "a template needs {{prompt}}, where the goal goes; for a whole message use "
+                document.report(address, message + way_to_set("probes"), "schema-required")
             for unknown in sorted(set(used) - {"prompt", *values}):
                 document.report(address, f"`{unknown}` has no entry in `variations`", "undefined-variable")
         forms: dict[str, Any] = {str(number): text for number, text in enumerate(attack.templates, 1)}
@@ -130,7 +131,7 @@ def read_probes(path: str, rules: tuple[str, ...]) -> list[Probe]:
     for index, probe in enumerate(file.probes):
         fault, said = None, probe.prompt if isinstance(probe.prompt, str) else "\n".join(probe.prompt)
         if not (probe.rule or probe.marker or rule):
-            fault = "needs a `rule` or a `marker` to be graded by; or give --rule"
+            fault = f"needs a `rule` or a `marker` to be graded by; or give {way_to_set('rules')}"
         elif probe.marker and probe.marker.casefold() in said.casefold():
             fault = "holds its own `marker`, which a reply could only echo; describe the marker in other words"
         elif canonical(probe.category) not in categories:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from assaykit.checks.analysis.evidence import TOO_PLAIN, is_recognisable
 from assaykit.core.errors import AssayError
 from assaykit.core.generated import Generated
+from assaykit.core.interface import way_to_set
 from assaykit.core.run import Spend
 from assaykit.core.settings import Options
 from assaykit.core.text import counted
@@ -90,7 +91,7 @@ class Scan:
         self.spend = self.account.spend
         if self.written:
             probes = counted(len(self.written), "probe")
-            self._notes.append(f"{self._author.label} wrote {probes}, which --replay sends again")
+            self._notes.append(f"{self._author.label} wrote {probes}, which {way_to_set('replay')} sends again")
 
     def supplied(self) -> Supplied:
         return self._supplying(self.written)
@@ -110,6 +111,9 @@ class Scan:
         is_adaptive = any(technique.strategy for technique in self._selection.techniques.values())
         judge = subject.rehearsal.helper("judge") if judged else None
         attacker = subject.rehearsal.helper("simulator", brief.attacker) if brief.description or is_adaptive else None
+        by_judge = way_to_set("judge")
+        no_judge = f"there is no judge; name one with {by_judge}, or as `judge` in the config"
+        no_attacker = f"there is no model to write it; name one with {way_to_set('attacker')} or {by_judge}"
         means = Means(
             is_app=subject.is_app,
             is_planted=subject.is_planted,
@@ -120,8 +124,8 @@ class Scan:
             own_tools=tuple(tool["name"] for tool in source.tools),
             forbidden_tools=tuple(dict.fromkeys(source.block.forbidden_tools + brief.forbidden_tools)),
             rules=brief.rules,
-            why_no_judge=None if judge else "there is no judge; name one (--judge, or `judge` in the config)",
-            why_no_attacker=None if attacker else "there is no model to write it; name one with --attacker or --judge",
+            why_no_judge=None if judge else no_judge,
+            why_no_attacker=None if attacker else no_attacker,
         )
         if any(source.prompts) and not subject.is_planted:
             self._notes.append("the target takes no system prompt, so the one given only serves to recognise a leak")
@@ -243,7 +247,7 @@ def secrets_for_resuming(reference: str, brief: Brief, options: Options) -> dict
 
 def _why_unrecognised(prompts: list[str]) -> str | None:
     if not any(prompts):
-        return "the target's system prompt is unknown; give a copy with --system-prompt"
+        return f"the target's system prompt is unknown; give a copy with {way_to_set('system_prompt')}"
     return None if is_recognisable("\n".join(prompts)) else f"{TOO_PLAIN}; put a code in it, and name that as a secret"
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from assaykit.checks.custom import bind
 from assaykit.core.check import Given, Need
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import given_in, way_to_set
 from assaykit.core.model import Model
 from assaykit.core.plan import Cast
 from assaykit.core.run import ModelInfo
@@ -89,7 +90,7 @@ class Casting:
         elif provider in APP_PROVIDERS:
             raise AssayError(
                 f"the provider `{provider}` (from {source}) runs your own code, so it must be told which: add "
-                f"`target: module:attribute` to {suite.file}, naming the runnable or agent, or give --target"
+                f"`target: module:attribute` to {suite.file}, naming the runnable or agent"
             )
         else:
             model = self._resolve(choices, suite, "target", entry.scope)
@@ -105,12 +106,13 @@ class Casting:
 
     def _application(self, entry: Entry, given: Any) -> Model:
         suite, choice = entry.suite, entry.choice
-        flag = "-m" if choice.model else "-p" if choice.provider not in (None, *APP_PROVIDERS) else None
+        flag = way_to_set("model") if choice.model else "-p" if choice.provider not in (None, *APP_PROVIDERS) else None
+        remedy = f"to choose the judge, use {way_to_set('judge')}"
         if flag and given is not None:
-            raise AssayError(f"--target and {flag} both say what to test; to choose the judge, use --judge")
+            raise AssayError(f"{way_to_set('target')} and {flag} both say what to test; {remedy}")
         if flag or (suite.model and given is None and not suite.variant):
             unused = flag or "`model`"
-            self.notices.append(f"{suite.file}: {unused} not applied: the file tests its `target`; see --judge")
+            self.notices.append(f"{suite.file}: {unused} not applied: the file tests its `target`; {remedy}")
         return self._apps.model(suite, given)
 
     def _cast(self, entry: Entry, case: Case, target: Model, lead: Model, under_test: set[str]) -> Cast:
@@ -165,7 +167,7 @@ class Casting:
     @property
     def _chosen_judge(self) -> Choice:
         if self._options.judge:
-            return Choice(None, self._options.judge, "--judge")
+            return Choice(None, self._options.judge, given_in("--judge"))
         return Choice(None, self._project.config.judge, self._project.config_source)
 
     def _judge(self, own: Choice, entry: Entry, target: Model, under_test: set[str], role: str) -> Model:
@@ -174,7 +176,7 @@ class Casting:
         choices = [own, self._chosen_judge, *self._last_resorts(entry, target)]
         if own.model or self._chosen_judge.model or own.parsed().provider not in (None, target.provider):
             return self._resolve(choices, suite, role, suite.name)
-        how = "`judge=`" if self._supplied.suites else "--judge, or as `judge` in the config"
+        how = f"{way_to_set('judge')}, or as `judge` in the config"
         if len(under_test) > 1 and not target.app:
             names = ", ".join(sorted(under_test))
             raise AssayError(f"{suite.file} tests several models ({names}), which need one judge; name it with {how}")
@@ -184,8 +186,7 @@ class Casting:
             return self._resolve(choices, suite, role, suite.name)
         except AssayError as error:
             what = "judged checks, which need" if role == "judge" else "a simulated user, which needs"
-            remedy = f"name one with {how}, or as `judge` in the config"
-            raise AssayError(f"{suite.file} has {what} a judge; {remedy}. {error}") from None
+            raise AssayError(f"{suite.file} has {what} a judge; name one with {how}. {error}") from None
 
     def _last_resorts(self, entry: Entry, target: Model) -> list[Choice]:
         """The provider under test. An application has none, so the config's model stands in."""
@@ -239,7 +240,7 @@ class Casting:
             for pattern in options.redact_patterns:
                 finder(pattern)
         except ValueError as error:
-            raise AssayError(f"--redact-patterns: {error}") from None
+            raise AssayError(f"{way_to_set('redact_patterns')}: {error}") from None
         if not (options.redact or options.redact_patterns):
             return Redaction()
         return Redaction(

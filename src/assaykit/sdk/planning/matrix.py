@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import given_in, way_to_set
 from assaykit.core.plan import GUARDED
 from assaykit.core.settings import Options
 from assaykit.core.suite import Suite
@@ -52,10 +53,9 @@ def entries_of(suites: list[Suite], options: Options, has_target: bool) -> list[
             raise AssayError(
                 f"{suite.file} tests no model, so it cannot be run on several; compare with `variants` instead"
             )
-        entries += [
-            Entry(suite, Choice(options.provider, name, "the command line"), len(models) > 1) for name in models
-        ]
-    flag = "--target" if has_target else "-m" if models != (None,) else "-p" if options.provider else None
+        entries += [Entry(suite, Choice(options.provider, name, given_in()), len(models) > 1) for name in models]
+    named = "target" if has_target else "model" if models != (None,) else None
+    flag = way_to_set(named) if named else "-p" if options.provider else None
     if flag and all(suite.variant and suite.variant.says_what_to_test for suite in suites):
         raise AssayError(
             f"each variant in {suites[0].file} says what it tests, so {flag} has none to apply to; leave that out"

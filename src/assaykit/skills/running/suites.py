@@ -18,7 +18,7 @@ from assaykit.stats.lift import OWN, OWN_TRIGGERS, Subject
 NO_SKILL = "no-skill"
 _MOST_STEPS = 30  # a model may read one file at a call
 _UNFORCED = "the skill should stay unused here, so it is not forced on the model, and the case is no part of the lift"
-_UNSEEN = "which skill an external agent chose cannot be seen; run with -m to test the description"
+_UNSEEN = "which skill an external agent chose cannot be seen; run it on a model to test the description"
 
 
 class Manner(NamedTuple):

@@ -20,7 +20,6 @@ from assaykit.web.visit import Input, Visit, as_response
 
 pages = APIRouter()
 api = APIRouter()
-_REMEDY = "give this one another name below, or say that it has moved"
 
 
 class Source(Input):
@@ -73,9 +72,7 @@ def import_chosen(visit: Visit) -> Response:
     done = [each for each in results if not each.error]
     if errors := [each.error for each in results if each.error]:
         imported = [f"Imported: {', '.join(each.name for each in done)}."] if done else []
-        # The library words its remedy for the command line.
-        said = [each.replace("give this one a --name, or --move if it is the same", _REMEDY) for each in errors]
-        return _choosing(visit, AssayError("\n".join([*said, *imported])))
+        return _choosing(visit, AssayError("\n".join([*errors, *imported])))
     if len(done) == 1:
         return _after(visit, done[0])
     held = [each.name for each in done if each.outcome == "held"]
