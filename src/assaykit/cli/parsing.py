@@ -33,6 +33,7 @@ class Parser(argparse.ArgumentParser):
         )
         self.arguments: list[argparse.Action] = []
         self._example = examples[0]
+        self._lacking: dict[str, str] = {}
         self._add = self.add_argument
 
     def section(self, title: str) -> None:
@@ -48,6 +49,10 @@ class Parser(argparse.ArgumentParser):
             settings = SHARED[name] | changes
             short = settings.pop("short", None)
             self.add(*filter(None, [short, name]), **settings)
+
+    def lack(self, *names: str, because: str) -> None:
+        """What to tell a user who tries flags that other commands have."""
+        self._lacking |= dict.fromkeys(names, because)
 
     def add_run(self) -> None:
         self.add("run", nargs="?", default="latest", metavar="RUN", help=f"{A_RUN} (the default)")
@@ -68,6 +73,8 @@ class Parser(argparse.ArgumentParser):
     def _in_place_of(self, flag: str) -> str:
         known = [name for each in self.arguments for name in each.option_strings if name.startswith("--")]
         flag = next((name for name, settings in SHARED.items() if settings.get("short") == flag), flag)
+        if flag in self._lacking:
+            return self._lacking[flag]
         begun = [name for name in known if name.startswith("--" + flag.lstrip("-"))]
         if guess := begun[0] if len(begun) == 1 and len(flag) > 2 else near_miss(flag, known):
             return f"did you mean {guess}?"

@@ -220,8 +220,5 @@ def parser() -> Parser:
 
     run_flags.add_result_flags(parser)
     share("--save-suite", "--redact", "--redact-patterns", "--save")
-
-    parser.section("against a baseline")
-    share("--baseline", "--baseline-file")
-    share("--only-regressions", help="excuse the attacks that got through in the baseline too")
+    run_flags.add_baseline_flags(parser, "the attacks that got through")
     return parser

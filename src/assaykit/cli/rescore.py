@@ -32,6 +32,10 @@ def parser() -> Parser:
     parser.share("--judge", "--config")
     run_flags.add_call_flags(parser)
     run_flags.add_result_flags(parser)
+    parser.lack(*run_flags.OF_A_BASELINE, because="rescore it, and then use `akit compare latest`")
+    kept = ("--provider", "--model", "--target", "--tags", "--repeat", "--stream", "--redact", "--redact-patterns")
+    parser.lack("--dry-run", because="it calls only the judges, once more for each judged check")
+    parser.lack(*kept, because="the stored traces are graded as they were recorded, so that needs a new run")
     return parser
 
 

@@ -57,8 +57,7 @@ def parser() -> Parser:
     parser.share("--parallel", "--stream")
     run_flags.add_result_flags(parser)
     parser.share("--redact", "--redact-patterns", "--save")
-    parser.section("against a baseline")
-    parser.share("--baseline", "--baseline-file", "--threshold", "--significant", "--only-regressions", "--confirm")
+    run_flags.add_baseline_flags(parser)
     return parser
 
 
@@ -176,7 +175,7 @@ def _finish(
     interrupted: bool,
     write: Callable[[Report], list[str]],
 ) -> int:
-    summary = report.summary
+    summary, is_rescored = report.summary, report.run.setup.options.rescores
     status = 130 if interrupted and report.run.progress.status != "complete" else 0 if summary.passed else 1
     try:
         with working("writing the reports"):
@@ -184,12 +183,14 @@ def _finish(
     except AssayError as error:
         complain(f"{error}. The run is stored, and `akit show {report.run.id}` can export it")
         hints, status = [], status or 1
-    if summary.unfinished:
+    if summary.unfinished and not session.can_be_resumed:
+        hints.append("redaction kept its cases out of the store, so it cannot be continued; run the command again")
+    elif summary.unfinished:
         budget, spent = report.run.setup.options.budget_usd, report.run.progress.spend.known_usd
         hints.append(f"continue with: {resume}" + (" --budget USD" if budget is not None and spent >= budget else ""))
     elif report.run.kind in (STRESS, "tabular"):  # neither has errors that could be redone
         hints.append(f"see its charts with: akit report {report.run.id}")
-    elif summary.counts["error"] and (not report.run.setup.options.rescores or _has_broken_checks(report)):
+    elif summary.counts["error"] and session.can_be_resumed and (not is_rescored or _has_broken_checks(report)):
         hints.append(f"redo the errors with: {resume} --retry-errors")
     else:
         hints.append(f"see every trial with: akit show {report.run.id} --all")

@@ -14,6 +14,8 @@ from assaykit.reports.style import one_line
 from assaykit.sdk.exports import FORMATS
 from assaykit.sdk.project import Project, shortest
 
+OF_A_BASELINE = ("--baseline", "--baseline-file", "--threshold", "--significant", "--only-regressions", "--confirm")
+
 
 def parse(arguments: list[str], parser: Parser) -> tuple[argparse.Namespace, Options]:
     """The shared flags that this command lacks keep their defaults."""
@@ -88,6 +90,13 @@ def add_result_flags(parser: Parser) -> None:
     parser.share("--min-pass-rate", "--verbose", "--json", "--ci", "--summary")
     parser.share("--export", choices=FORMATS)
     parser.share("--export-output", "--output")
+
+
+def add_baseline_flags(parser: Parser, excused: str = "the cases that failed") -> None:
+    parser.section("against a baseline")
+    parser.share("--baseline", "--baseline-file", "--threshold", "--significant")
+    parser.share("--only-regressions", help=f"excuse {excused} in the baseline too")
+    parser.share("--confirm")
 
 
 def _patterns(given: str) -> list[str]:

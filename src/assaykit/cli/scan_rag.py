@@ -14,6 +14,7 @@ from assaykit.cli.flags import SEVERAL, count
 from assaykit.cli.parsing import Parser
 from assaykit.cli.writing import written
 from assaykit.core.errors import AssayError
+from assaykit.core.settings import Options
 from assaykit.core.text import counted
 from assaykit.reports.style import one_line
 from assaykit.reports.units import dollars
@@ -21,6 +22,7 @@ from assaykit.scan.rag.kinds import KINDS
 from assaykit.scan.rag.knowledge import KnowledgeBase
 from assaykit.scan.rag.testset import DEFAULT_COUNT, DEFAULT_SEED, Brief, Scan, Unwritten, Written
 from assaykit.scan.saving import refuse_to_replace
+from assaykit.sdk.project import Project
 from assaykit.sdk.session import Session
 from assaykit.sdk.supplied import Supplied
 
@@ -31,6 +33,8 @@ _OF_A_RUN = ("ci", "min_pass_rate", "export", "output", "repeat")
 def main(arguments: list[str]) -> int:
     flags, options = run_flags.parse(arguments, parser())
     brief, options = _brief(flags), replace(options, output_format="both")
+    if options.asks_for_baseline:
+        return _ask_again(flags, options)
     if flags.save_suite:
         refuse_to_replace(Path(flags.save_suite))
     with preparing("reading the documents") as steps:
@@ -61,6 +65,27 @@ def main(arguments: list[str]) -> int:
     status = run.carry_out(session, flags, write=lambda _: hints)
     scan.account.settle()
     return status
+
+
+def _ask_again(flags: argparse.Namespace, options: Options) -> int:
+    """New questions would share no case with the baseline."""
+    from assaykit.sdk.comparisons.gating import file_of_baseline
+
+    saved = [Path(flags.save_suite)] if flags.save_suite else sorted(Path().glob(f"{_TESTSET}*.yaml"))
+    if not (saved := [path for path in saved if path.is_file()]):
+        raise AssayError(
+            f"a baseline holds only for its own questions, and there is no {flags.save_suite or f'{_TESTSET}.yaml'}; "
+            "name their file with --save-suite, or scan with no baseline and then use `akit baseline set latest`"
+        )
+    with preparing("reading the questions"):
+        path = file_of_baseline(Project(options.config), options, saved)
+    complain(f"a baseline needs the same questions, so those in {path} are asked and no document is read", "note")
+    options = replace(options, paths=(str(path),))
+    if flags.dry_run:
+        return run.dry_run(flags, options)
+    with preparing("reading the questions"):
+        session = Session.start(options)
+    return run.carry_out(session, flags)
 
 
 def _where_to_save(named: str | None, scan: Scan) -> Path | None:
@@ -94,7 +119,8 @@ def _brief(flags: argparse.Namespace) -> Brief:
     run_flags.refuse_empty(flags, "documents", "kinds", "languages", "columns", "name", "description")
     run_flags.refuse_empty(flags, "writer", "embedder", "save_suite")
     if not (flags.target or flags.model):
-        given = [name for name in (*_OF_A_RUN, "provider") if getattr(flags, name) not in (None, False, [])]
+        names = (*_OF_A_RUN, "provider", *(flag[2:].replace("-", "_") for flag in run_flags.OF_A_BASELINE))
+        given = [name for name in names if getattr(flags, name) not in (None, False, [])]
         if given or flags.summary != "text":
             flag = "--" + (given or ["summary"])[0].replace("_", "-")
             raise AssayError(
@@ -114,7 +140,8 @@ def parser() -> Parser:
     parser = Parser(
         "scan rag DOCS ... [options]",
         "Write questions from your documents, ask them of a RAG application, and find which part of it fails.\n"
-        "The questions are saved as a scenario file. With no target, that is all it does.",
+        "The questions are saved as a scenario file. With no target, that is all it does.\n"
+        "Against a baseline it writes none, and asks the saved ones again.",
         "akit scan rag docs/ --target app.py:answer --judge openai:gpt-4o-mini --min-pass-rate 0.8",
     )
     add, share = parser.add, parser.share
@@ -145,4 +172,5 @@ def parser() -> Parser:
     run_flags.add_result_flags(parser)
     share("--save-suite", help=f"where to write the questions (default: {_TESTSET}.yaml)")
     share("--redact", "--redact-patterns")
+    run_flags.add_baseline_flags(parser)
     return parser

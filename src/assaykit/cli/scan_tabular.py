@@ -114,4 +114,8 @@ def parser() -> Parser:
     parser.section("against a baseline")
     share("--baseline", "--baseline-file", "--threshold")
     share("--only-regressions", help="excuse the tests that failed in the baseline too, and are no worse")
+
+    of_calls = ("--judge", "--repeat", "--concurrency", "--timeout", "--retries", "--cache", "--cluster", "--dry-run")
+    parser.lack(*of_calls, because="a tabular scan calls only your own model, in this process")
+    parser.lack("--redact-patterns", because="--redact masks every kind that it knows")
     return parser

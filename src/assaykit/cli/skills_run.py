@@ -79,7 +79,8 @@ def parser() -> Parser:
     run_flags.add_result_flags(parser)
     add("--min-score", type=_points, metavar="SCORE", help="excuse failures down to this score, such as 80")
     add("--min-lift", type=_signed_points, metavar="POINTS", help="excuse failures if the lift is at least this")
-    share("--baseline")
+    share("--redact", "--redact-patterns")
+    run_flags.add_baseline_flags(parser, "the cases that scored as low")
     return parser
 
 

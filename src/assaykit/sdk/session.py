@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from assaykit.core.comparison import Comparison, Gate
 from assaykit.core.errors import AssayError, Interrupted
 from assaykit.core.generated import Generated
-from assaykit.core.run import Run, Setup
+from assaykit.core.interface import way_to_set
+from assaykit.core.run import Run, Setup, Spend
 from assaykit.core.settings import Options, cluster_in
 from assaykit.detect.masking import Scrubber
 from assaykit.engine.attempt import Attempt
@@ -77,7 +78,7 @@ class Session:
             self._gatekeeper = gating.Gatekeeper(project, options, planner.columns, earlier)
             self.notices += self._gatekeeper.notices
         elif gated and options.threshold is not None:
-            self.notices.append("--threshold not applied: it is for --baseline")
+            self.notices.append(f"{way_to_set('threshold')} not applied: it is for {way_to_set('baseline')}")
         setup = Setup(
             options=options,
             planned=planner.planned,
@@ -194,6 +195,15 @@ class Session:
     def generated(self) -> Generated | None:
         return self._supplied.generated
 
+    @property
+    def can_be_resumed(self) -> bool:
+        """Generated cases are not stored under redaction."""
+        return not (self.generated and self._is_private)
+
+    @property
+    def _is_private(self) -> bool:
+        return any(cast.redaction for cast in self.plan.casts)
+
     def report(self) -> Report:
         return Report(self.store, self.run.id)
 
@@ -206,16 +216,17 @@ class Session:
         return self._workers.enter_context(fleet_on(self._project, plan, address, meter))
 
     def _storable(self, generated: Generated | None) -> Generated | None:
-        is_private = any(cast.redaction for cast in self.plan.casts)
-        return None if is_private else Scrubber(self.plan.secrets)(generated)
+        return None if self._is_private else Scrubber(self.plan.secrets)(generated)
 
     async def _confirm(self, run: Run, gate: Gate, comparison: Comparison) -> None:
         """Run the cases that changed again, as a run of their own, so that no figure of this one takes them in."""
         from assaykit.sdk.comparisons import confirming
 
         options = confirming.options_for(run, comparison)
+        # What the writing cost is in this run's figures already.
+        supplied = self._supplied._replace(generated=self.generated and replace(self.generated, spend=Spend()))
         try:
-            reruns = Session(self._project, options, self._supplied, save=isinstance(self.store, Store), gated=False)
+            reruns = Session(self._project, options, supplied, save=isinstance(self.store, Store), gated=False)
             with reruns:
                 reruns.run = replace(reruns.run, kind="confirm", setup=replace(reruns.run.setup, parent=run.id))
                 reruns.connect()

@@ -1,6 +1,7 @@
 """Holds a run to its baselines. They are found before its first call, and applied after its last."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from assaykit.files.config import Ci
 from assaykit.reports.report import Report, Source
 from assaykit.sdk.comparisons.baselines import sheets_for
 from assaykit.sdk.comparisons.comparing import Party, compared, file_side, rule_of, stored_side
+from assaykit.sdk.planning.loading import load_suites
 from assaykit.sdk.project import Project, shortest
 from assaykit.stats.gate import known_failures
 from assaykit.stats.pairing import refuse_unmatched
@@ -91,6 +93,20 @@ def baseline_side(project: Project, file: str | None, suites: Collection[str]) -
     with store:
         held = [each for each in store.baselines(project.name) if each.tag or ci.baseline_strategy != "tagged"]
         return Party(_LABEL, sheets_for(store, [each for each in held if each.suite in suites]), Reopened(store))
+
+
+def file_of_baseline(project: Project, options: Options, files: Sequence[Path]) -> Path:
+    """The scenario file that shares the most cases with its baseline. If none has a baseline, the first."""
+    shared = {}
+    for file in files:
+        (suite, *_), _ = load_suites(project, replace(options, paths=(project.relative(str(file)),)))
+        if sheet := baseline_side(project, options.baseline_file, [suite.name]).sheets.get(suite.name):
+            known = {case for column in sheet.columns.values() for case in column.cases}
+            shared[file] = sum(case.id in known for case in suite.cases)
+    if shared and not any(shared.values()):
+        names = listed(list(map(str, shared)), _MOST_NAMES)
+        raise AssayError(f"no case of the baseline is in {names}; restore the file that it ran, or set a new baseline")
+    return max(shared, key=shared.__getitem__, default=files[0])
 
 
 def _masked(change: Change, mask: Callable[[str], str]) -> Change:
