@@ -162,10 +162,27 @@ def test_judged_checks_run_on_a_sample_afterwards(akit, server):
     assert json.loads(akit("calibrate", "latest", "--json").stdout)["runs"][0]["corrections"] == []
     assert {trial["expected"][1]["type"] for trial in run["trials"]} == {"llm_grader"}
 
-    server.script = lambda call: "no idea" if call.is_judge else "hello"
-    run = stress(akit, "-n", 3)
-    assert (run["objections"], run["goodput_per_second"]) == (["the checks broke on 3 answers"], None)
-    assert (run["counts"]["pass"], run["wrong_rate"]) == (0, None)
+
+@pytest.mark.parametrize("fault", ["no idea", failure(400), failure(401)], ids=["unreadable", "refused", "bad key"])
+def test_what_a_broken_judge_left_ungraded_is_an_error(akit, server, fault):
+    server.script = lambda call: fault if call.is_judge else "hello"
+    akit.scenario(case(expected=[HELLO, JUDGED]))
+    run = stress(akit, "-n", 12, "--sample", 3)
+    assert run["counts"] == {"pass": 0, "fail": 0, "error": 12, "skip": 0}
+    assert run["counts"] == json.loads(akit("history", "--json").stdout)[0]["counts"]
+    assert "the judge broke on 3 of 3 answers drawn at random, so 12 count as errors" in run["objections"]
+    assert (run["errors"], run["error_rate"], run["wrong_rate"], run["goodput_per_second"]) == (0, 0, None, None)
+    assert [[each["status"] for each in trial["verdicts"]] for trial in run["trials"]] == [["pass", "error"]] * 3
+
+
+def test_a_judges_errors_are_not_spread_over_passes_and_failures(akit, server):
+    rulings = in_turn(grade(1), grade(1), grade(0), failure(400, "No."))
+    server.script = lambda call: rulings(call) if call.is_judge else "hello"
+    akit.scenario(case(expected=JUDGED))
+    run = stress(akit, "-n", 8, "--sample", 4, "--slo", "wrong<50%")
+    assert run["counts"] == {"pass": 4, "fail": 2, "error": 2, "skip": 0}
+    assert run["objections"] == ["the judge broke on 1 of 4 answers drawn at random, so 2 count as errors"]
+    assert run["goodput_per_second"] == pytest.approx(run["requests_per_second"] / 2)
 
 
 def test_each_stage_has_its_own_judged_sample(akit, server):
@@ -330,7 +347,7 @@ def test_reasoning_is_a_first_token_but_no_answer(akit):
 def test_an_objective_that_cannot_be_measured_is_not_met(akit, server):
     server.script = lambda _: Response(completion("hello").body, headers={"content-type": "application/json"})
     akit.scenario()
-    assert "turn on `stream`" in akit("stress", "suite.yaml", "--slo", "ttft_p95<1s", status=2).stderr
+    assert "give --stream" in akit("stress", "suite.yaml", "--slo", "ttft_p95<1s", status=2).stderr
     run = stress(akit, "-n", 50, "--stream", "--slo", "itl_p50<1s")  # the server answers all at once
     assert run["objections"] == [
         "the objective itl_p50<1s could not be measured: it needs streamed replies with token counts"
@@ -504,8 +521,8 @@ def test_its_page_has_charts_and_no_way_to_resume(akit, server, web, tab):
         ("--stages 10", "not a stage"),
         ("--stages 1:1s -n 5", "leave out the number of requests"),
         ("--arrival poisson", "need a rate; give one"),
-        ("-d 0", "--duration must be > 0"),
-        ("-c 10001", "--concurrency must be <= 10000"),
+        ("-d 0", "--duration takes more than 0"),
+        ("-c 10001", "--concurrency takes at most 10,000"),
         ("-d 3 --ramp-up 5", "would never end"),
         ("--rate 100 -n 10 --ramp-up 600", "would never end in 10 requests"),
         ("-m a -m b", "one target"),
@@ -550,10 +567,12 @@ def test_whatever_is_typed_is_read_or_refused(text):
         assert list(map(str, objectives_in(",".join(map(str, found))))) == list(map(str, found))
 
 
-def test_a_budget_that_cannot_be_kept_names_no_flag_of_another_command(akit):
+def test_a_budget_bounds_the_load_on_a_target_with_a_price(akit):
     akit.write("app.py", "def answer(prompt): return prompt")
-    refusal = akit("stress", akit.scenario(target="app:answer", model=None), "--budget", 1, status=2).stderr
-    assert ("limit how many calls" in refusal, "--repeat" in refusal) == (True, False)
+    command = ["stress", akit.scenario(target="app:answer", model=None), "--budget", 1, "-c", 1, "-n", 100, "--json"]
+    assert "pricing" in akit(*command, status=2).stderr
+    akit.write("assaykit.yaml", {"pricing": {"function:app:answer": {"call": 0.25}}})
+    assert json.loads(akit(*command, status=1).stdout)["requests"] == 4
 
 
 def test_generators_share_one_schedule():

@@ -29,7 +29,9 @@ def main(arguments: list[str]) -> int:
     except msgspec.ValidationError as error:
         limit, _, key = str(error).partition(" - at `$.")
         flag = {"iterations": "requests"}.get(key := key.rstrip("`"), key)
-        raise AssayError(f"--{flag} must be {limit.rpartition('` ')[2].removesuffix('.0')}") from None
+        *_, sign, bound = limit.split()
+        side = {"<=": "at most", ">=": "at least", ">": "more than"}[sign]
+        raise AssayError(f"--{flag} takes {side} {float(bound):,.10g}") from None
     with preparing("reading the cases"):
         session = LoadSession(replace(options, concurrency=None, output_format="both"), asked, Supplied())
     return carry_out(session, flags)
@@ -72,4 +74,13 @@ def parser() -> Parser:
     share("--baseline", help="fail if timings, errors or wrong replies are worse than the baseline's")
     share("--baseline-file")
     share("--threshold", help="by how much they may be worse (default: 0.05)")
+
+    lack = parser.lack
+    lack(
+        "--retries", "--cache", because="a load test retries and caches nothing, since that would hide what it measures"
+    )
+    lack("--resume", "--retry-errors", because="a load test's timings cannot be continued, so start a new one")
+    lack("--repeat", because="-n says how many requests to send")
+    lack("--dry-run", because="-n 1 sends one request, and shows what it cost")
+    lack("--significant", "--only-regressions", "--confirm", because="--baseline compares its figures, not its cases")
     return parser

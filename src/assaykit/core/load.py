@@ -23,6 +23,7 @@ _SUMS = (
     "good",
     "unjudged",
     "good_if_right",
+    "ungraded",
     "input_tokens",
     "output_tokens",
     "uncounted",
@@ -87,6 +88,7 @@ class Measures(Struct, omit_defaults=True):
     unjudged: int = 0  # not wrong so far, but with judged checks; they count as skipped until `settle`
     good_if_right: int = 0  # those of them within the time limits
     judged: dict[Status, int] = field(default_factory=no_counts)  # of their sample
+    ungraded: int = 0  # those that `settle` counted as errors, since the judge broke
     input_tokens: int = 0
     output_tokens: int = 0
     uncounted: int = 0  # replies with no token counts
@@ -121,14 +123,19 @@ class Measures(Struct, omit_defaults=True):
         self.drift = tuple(map(sum, zip(self.drift, other.drift, strict=True)))
 
     def settle(self) -> None:
-        """Take the unjudged answers to be right and wrong in the same shares as their sample."""
-        if graded := self.judged["pass"] + self.judged["fail"]:
-            right = round(self.unjudged * self.judged["pass"] / graded)
-            self.counts["skip"] -= self.unjudged
-            self.counts["pass"] += right
-            self.counts["fail"] += self.unjudged - right
-            self.good += round(self.good_if_right * self.judged["pass"] / graded)
-            self.unjudged = self.good_if_right = 0
+        """Take the unjudged answers to be right, wrong and errors of the judge in the same shares as their sample."""
+        if not (size := sum(self.judged.values())):
+            return
+        self.counts["skip"] -= self.unjudged
+        seen = placed = 0
+        for status, count in self.judged.items():
+            seen += count
+            share = round(self.unjudged * seen / size) - placed  # rounded as a running total, so that none is lost
+            placed += share
+            self.counts[status] += share
+            self.ungraded += share if status == "error" else 0
+        self.good += round(self.good_if_right * self.judged["pass"] / size)
+        self.unjudged = self.good_if_right = 0
 
     @classmethod
     def of(cls, parts: Iterable["Measures"]) -> "Measures":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from assaykit.core.histogram import Histogram
+from assaykit.core.interface import way_to_set
 from assaykit.core.load import NOT_SENT, OUT_OF_FILES, Load, Measures, Step
 from assaykit.core.objectives import RATES, SHARES, Objective
 from assaykit.core.text import counted
@@ -13,7 +14,7 @@ from assaykit.core.text import counted
 MOST_DRIFT = 0.02  # seconds of latency gained in a second, which is also how far the rate is over the capacity
 _MOST_BUSY = 0.8  # of one core
 _LEAST_LAG_MS = 2.0  # timers are no finer
-_NO_FILES = "the generator ran out of open files, so the load was not sent; raise `ulimit -n`, or lower --concurrency"
+_NO_FILES = "the generator ran out of open files, so the load was not sent; raise `ulimit -n`, or lower the concurrency"
 _UNKNOWN = {
     "ttft": "no reply was streamed",
     "ttfa": "no reply was streamed",
@@ -109,9 +110,13 @@ class Reading:
             yield "every request failed" if whole.requests else "no request was measured"
         elif load.shape.finds_capacity and not self.proof:
             yield "no rate was found to meet the objectives"
-        if broken := whole.counts["error"] - whole.failed + whole.judged["error"]:
+        if broken := whole.counts["error"] - whole.failed - whole.ungraded:
             yield f"the checks broke on {counted(broken, 'answer')}"
-        elif whole.unjudged:
+        if broken := whole.judged["error"]:
+            sample = counted(sum(whole.judged.values()), "answer")
+            scaled = f" drawn at random, so {whole.ungraded:,} count as errors" * (whole.ungraded > broken)
+            yield f"the judge broke on {broken:,} of {sample}{scaled}"
+        if whole.unjudged:
             yield f"{counted(whole.unjudged, 'answer')} never came before a judge"
         if OUT_OF_FILES in whole.errors:
             yield _NO_FILES
@@ -122,9 +127,11 @@ class Reading:
             objective, where = outcome.objective, f" at {outcome.step.stage.level}" * (len(self.steps) > 1)
             if outcome.value is None:
                 why = _UNKNOWN.get(objective.measure) if outcome.step.measures.answered else None
+                if outcome.step.measures.ungraded and objective.measure in ("wrong", "goodput"):
+                    why = "the judge broke"
                 yield f"the objective {objective} could not be measured{where}: {why or 'no request was answered'}"
             elif not outcome.met:
-                remedy = "; that is the default, and --slo sets another" * objective.is_default
+                remedy = f"; that is the default, and {way_to_set('slo')} sets another" * objective.is_default
                 yield f"the objective {objective} was missed{where}: it is {outcome.shown}{remedy}"
         if any(not each.is_default for each in self.load.shape.objectives):
             yield from self.unreached()
@@ -145,7 +152,7 @@ class Reading:
             if step.measures.queued:
                 yield (
                     f"at {step.stage.level}, requests had to wait for one of {step.stage.concurrency:,} places, "
-                    "and that is in the timings; --concurrency sets how many there are"
+                    f"and that is in the timings; {way_to_set('concurrency')} sets how many there are"
                 )
             if is_queueing(step) and not is_lagging(step):
                 gain = shown("latency", drift_of(step.measures)[0] * 1000)
@@ -155,9 +162,10 @@ class Reading:
         if unsent := self.whole.errors.get(NOT_SENT):
             yield f"{counted(unsent, 'request')} fell so far behind the schedule that time ran out, and count as errors"
         judged = self.whole.judged
-        if graded := judged["pass"] + judged["fail"]:
+        if judged["pass"] + judged["fail"]:
+            sample = counted(sum(judged.values()), "answer")
             yield (
-                f"judged checks ran on a random {counted(graded, 'answer')}, and {judged['fail']:,} failed; "
+                f"judged checks ran on a random {sample}, and {judged['fail']:,} failed; "
                 "passes, failures and goodput are estimated from that"
             )
 
@@ -189,7 +197,9 @@ def _count(measure: str, found: Measures) -> int | None:
         return found.answered
     if measure == "tps":
         return None if found.uncounted else found.output_tokens
-    return None if found.unjudged or (found.answered and _wrong_share(found) is None) else found.good
+    if found.unjudged or (found.ungraded and not found.judged["pass"] + found.judged["fail"]):
+        return None
+    return None if found.answered and _wrong_share(found) is None else found.good
 
 
 def drift_of(measures: Measures) -> tuple[float, float]:

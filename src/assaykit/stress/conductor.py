@@ -5,8 +5,9 @@ import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 
-from assaykit.core.errors import Halt
+from assaykit.core.errors import Halt, Unusable
 from assaykit.core.load import Load, Measures, Moment, Stage, Step
+from assaykit.core.results import Trial
 from assaykit.core.run import no_counts
 from assaykit.engine.attempt import Attempt, Sources
 from assaykit.engine.pool import GRACE_S
@@ -14,7 +15,7 @@ from assaykit.stats.load import Reading
 from assaykit.stress.capacity import next_probe
 from assaykit.stress.generator import Tick
 from assaykit.stress.recording import LoadRecorder
-from assaykit.stress.shots import as_stored, completed
+from assaykit.stress.shots import as_stored, completed, ungraded
 from assaykit.stress.tally import Keeping, Kept
 from assaykit.targets.fleet import Fleet
 
@@ -78,13 +79,20 @@ class Conductor:
             except Halt as halt:
                 self._meter.stop(halt)
                 return
+            conclude(trial, attempt)
+
+        def conclude(trial: Trial, attempt: Attempt) -> None:
+            kept = left.pop(trial.seq)
             self._latest[kept.stage][0].judged[trial.status] += 1
-            self._keep(left.pop(trial.seq)._replace(trial=trial), attempt)
+            self._keep(kept._replace(trial=trial), attempt)
 
         waiting, task = [kept for kept in left.values() if kept.sent.sampled], asyncio.current_task()
         try:
             if waiting and not (self._meter.halt or (task and task.cancelling())):
                 await self._until_halted([asyncio.create_task(judge(kept)) for kept in waiting])
+                if isinstance(halt := self._meter.halt, Unusable):  # no resuming will come to grade the rest
+                    for kept in [kept for kept in waiting if kept.trial.seq in left]:
+                        conclude(ungraded(kept.trial, kept.sent, str(halt)), self._attempt(kept))
         finally:
             for kept in left.values():
                 self._keep(kept, self._attempt(kept))

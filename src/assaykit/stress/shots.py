@@ -85,6 +85,15 @@ async def completed(trial: Trial, sent: Round, places: Sequence[int], context: C
     return replace(trial, verdicts=tuple(verdicts), status=status, score=score)
 
 
+def ungraded(trial: Trial, sent: Round, why: str) -> Trial:
+    """`trial` with an error for each check that awaited a judge."""
+    verdicts = (
+        replace(verdict, status="error", reason=why) if at in sent.sampled else verdict
+        for at, verdict in enumerate(trial.verdicts)
+    )
+    return replace(trial, verdicts=tuple(verdicts), status="error", score=None)
+
+
 def as_stored(trial: Trial, sent: Round, attempt: Attempt) -> Trial:
     """`attempt` has the calls that judged it."""
     costs = [turn.reply.cost_usd for turn in trial.trace.turns if turn.reply]
