@@ -1,4 +1,7 @@
-"""Input past each limit in docs/limits.md is refused with its cause, by a process that has little memory and time."""
+"""Input past each limit in docs/limits.md is refused with its cause, by a process that has little memory and time.
+
+Turns are in test_sdk.py, and Git's time and size, scaled down, in test_skill_versions.py.
+"""
 
 import contextlib
 import functools
@@ -7,6 +10,7 @@ import json
 import os
 import resource
 import socket
+import subprocess
 import sys
 import threading
 import zipfile
@@ -14,9 +18,14 @@ import zlib
 
 import openpyxl
 import pytest
-from scripted import Response, completion
+from gitserver import Repository, evals, page, write
+from scripted import Response, completion, grade
 from webapp import WebApp
 from workspace import case, numbered
+
+from assaykit import AssayError
+from assaykit.engine.cluster.luggage import files_in
+from assaykit.guard import Guard
 
 MIB = 2**20
 
@@ -215,9 +224,9 @@ def test_deep_json_from_a_model_passes_no_check(akit, server):
 
 
 def test_skills(akit):
-    page = "---\nname: a\ndescription: It helps.\n{}---\nHelp.\n"
+    text = "---\nname: a\ndescription: It helps.\n{}---\nHelp.\n"
     for name, extra in ("heavy", ""), ("crowded", ""), ("wordy", f"x: {'x' * 100_000}\n"), ("deep", ""):
-        akit.write(f"{name}/SKILL.md", page.format(extra))
+        akit.write(f"{name}/SKILL.md", text.format(extra))
     sparse(akit, "heavy/model.bin", 4096 * MIB)
     for number in range(10_000):
         os.link(akit.folder / "crowded/SKILL.md", akit.folder / f"crowded/{number}.txt")
@@ -236,9 +245,9 @@ def test_pdfs(akit):
     writer, content = PdfWriter(), StreamObject()
     content.set_data(zeros(15, 4096))
     content[NameObject("/Filter")] = NameObject("/FlateDecode")
-    page = writer.add_blank_page(600, 800)
-    page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject()})
-    page.replace_contents(content)
+    blank = writer.add_blank_page(600, 800)
+    blank[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): DictionaryObject()})
+    blank.replace_contents(content)
     writer.write(akit.folder / "packed.pdf")
     causes = {"packed.pdf": "Limit reached", sparse(akit, "large.pdf", 4096 * MIB, b"%PDF-"): "limit of 256 MiB"}
     for name, cause in causes.items():
@@ -251,6 +260,160 @@ def test_web_requests(akit):
     json_type = {"content_type": "application/json"}
     with WebApp(akit) as web:
         assert web.request("POST", "/api/labels", body=b" " * (4 * MIB + 1), **json_type).status == 413
+        assert web.request("POST", "/login", body=b" " * (8 * 1024 + 1), token=False).status == 413
+        forms = [web.request("POST", "/new", form={"files": ["a"] * count}) for count in (2000, 2001)]
+        assert ["cannot be read" in each.text for each in forms] == [False, True]
+        assert forms[1].status == 400
         for depth in DEPTHS:
             assert web.request("POST", "/api/labels", body=nested(depth), **json_type).status in (400, 422)
         assert web.request("GET", "/health").status == 200
+
+
+def test_rows(akit):
+    akit.write("rows.csv", b"question\n" + b"a\n" * 10_000_001)
+    scenario = akit.scenario(case(prompt="{{question}}", dataset="rows.csv"))
+    refusals(akit, {scenario: "over 10,000,000 rows"})
+
+
+def test_passages(akit):
+    akit.write("long.md", b"".join(b"# A\nFact %d.\n" % at for at in range(1_500_000)))
+    arguments = "scan", "rag", "long.md", "--dry-run"
+    said = akit(*arguments, status=2, preexec_fn=capped, env={"OPENBLAS_NUM_THREADS": "1"}).stderr
+    assert "over the limit of 200,000 passages" in said
+
+
+def test_a_repository_that_names_one_folder_over_and_over(akit):
+    """It takes a few hundred bytes, and has a billion files."""
+    repository = Repository(akit.folder / "many")
+    repository.commit({"SKILL.md": page("a")})
+    entry = f"100644 blob {repository.git('rev-parse', 'HEAD:SKILL.md')}"
+    for _ in range(9):
+        listing = "".join(f"{entry}\t{at}\n" for at in range(10))
+        tree = subprocess.check_output(["git", "mktree"], cwd=repository.folder, input=listing, text=True).strip()
+        entry = f"040000 tree {tree}"
+    commit = repository.git("commit-tree", tree, "-m", "Many")
+    said = akit("skills", "list", "many", "--ref", commit, status=2, preexec_fn=capped).stderr
+    assert "over 500,000 files" in said
+
+
+def test_promptfoo_configs(akit):
+    def imported(name, status, **config):
+        akit.write(name, {"prompts": ["{{a}}"], "providers": ["openai:gpt-4o-mini"]} | config)
+        result = akit("import", "promptfoo", name, "--name", name[:-5], status=status, preexec_fn=capped)
+        return result.stdout + result.stderr
+
+    words = [f"w{at}" for at in range(100)]
+    assert "over 100,000 cases" in imported("crossed.json", 2, tests=[{"vars": dict.fromkeys("abcd", words)}])
+
+    def pointing(name):
+        return {"$ref": f"#/definitions/{name}"}
+
+    definitions = {f"deep{at}": pointing(f"deep{at + 1}") for at in range(51)} | {"deep51": "x", "wide0": "x"}
+    definitions |= {f"wide{at + 1}": [pointing(f"wide{at}")] * 10 for at in range(9)}
+    tests = [
+        {"vars": {"a": pointing("deep0")}},
+        {"vars": {"a": {"b": pointing("wide9")}}},
+        {"vars": {"a": "{{b}}" * 200, "b": "{{c}}" * 200, "c": "x" * 100_000}},
+    ]
+    said = imported("large.json", 1, tests=tests, definitions=definitions)
+    assert "`$ref` leads back to itself" in said
+    assert "or is too large" in said
+    assert "over 10,000,000 characters" in said
+
+
+def test_the_size_of_a_scan_and_of_a_load(akit, server):
+    akit.scenario()
+    causes = {
+        "redteam suite.yaml --count 1000000000": "over the limit of 10,000 attacks",
+        "stress suite.yaml -c 10001": "--concurrency takes at most 10,000",
+        "stress suite.yaml --stages 10001:1s": "over the limit of 10,000 at once",
+        "stress suite.yaml --rate 1000001": "--rate takes at most 1,000,000",
+        "stress suite.yaml --stages" + " 1:1s" * 101: "--stages takes at most 100",
+        "stress suite.yaml -d 169h": "up to a week",
+        "stress suite.yaml --stages 1:169h": "up to a week",
+    }
+    said = {typed: akit(*typed.split(), status=2, preexec_fn=capped).stderr for typed in causes}
+    assert {typed: said[typed] for typed, cause in causes.items() if cause not in said[typed]} == {}
+    assert server.calls == []
+
+
+def test_checks_that_would_never_finish(akit):
+    pytest.importorskip("regopy")
+    policy = "package a\nallow if regex.match(`^(a|aa)+$`, input)"
+    checks = {
+        "1 s": {"type": "regex", "pattern": "^(a|aa)+$"},
+        "2 s": {"type": "regex_matching", "pattern": "^(a|aa)+$"},
+        "10 s": {"type": "rego_policy", "policy": policy, "rule": "data.a.allow"},
+    }
+    cases = [case(limit, expected=check, output="a" * 100 + "!") for limit, check in checks.items()]
+    # With no cap, since regopy reserves more than that as it loads.
+    trials = akit.run(akit.scenario(*cases))["trials"]
+    verdicts = {trial["case"]: trial["verdicts"][0] for trial in trials}
+    assert {limit: each["status"] for limit, each in verdicts.items()} == dict.fromkeys(checks, "error")
+    assert [each for limit, each in verdicts.items() if f" {limit}" not in each["reason"]] == []
+
+
+def test_a_guards_pattern_that_would_never_finish(akit):
+    rule = {"id": "r", "type": "injection_detection", "config": {"patterns": ["^(a|aa)+$"]}}
+    policy = akit.write("policy.yaml", {"name": "p", "rules": [rule]})
+    result = akit("guard", "check", "a" * 100 + "!", "--policy", policy, "--json", status=1, preexec_fn=capped)
+    findings = json.loads(result.stdout)["results"][0]["findings"]
+    assert ("unchecked", "critical") in [(each["kind"], each["severity"]) for each in findings]
+
+
+def test_what_a_command_wrote(akit):
+    code = "for at in range(150): file = open(f'{at}.txt', 'w'); file.write('x' * 300_000); file.truncate(2**32)"
+    scenario = akit.scenario(case(files={}), model=None, target={"command": [sys.executable, "-c", code]})
+    files = akit.trial(scenario, preexec_fn=capped)["reply_metadata"]["files"]
+    assert (len(files), files.pop("…")) == (101, "(only the first 100 files are recorded)")
+    assert 190_000 < sum(text.count("x") for text in files.values()) <= 200_000
+
+
+def test_what_a_model_sees_of_a_skill(akit, server):
+    def script(call):
+        if call.is_judge:
+            return grade(1)
+        reads = [
+            {"id": name, "function": {"name": "read_skill_file", "arguments": json.dumps({"path": name})}}
+            for name in ("00.txt", "40.txt")
+        ]
+        return "Done." if call.body["messages"][-1]["role"] == "tool" else completion(None, tool_calls=reads)
+
+    server.script = script
+    inputs = [f"evals/{at}.txt" for at in range(3)]
+    files = dict.fromkeys([*inputs, *(f"{at:02}.txt" for at in range(41))], "§" * 100_001)
+    files["evals/evals.json"] = evals({"id": 1, "prompt": "Read them.", "files": inputs, "assertions": ["It is done."]})
+    write(akit.folder / "a", files | {"SKILL.md": page("a")})
+    akit("skills", "run", "a", "-m", "gpt-4o-mini", "--alone", status=0, preexec_fn=capped)
+    *_, prompt, _, first, last = (each.get("content") for each in server.calls[1].body["messages"])
+    assert 199_000 < prompt.count("§") <= 200_000
+    assert (first.count("§"), last.count("§")) == (100_000, 0)
+    assert [text.count("cut off") for text in (prompt, first, last)] == [3, 1, 1]
+
+
+def test_files_for_a_cluster(akit):
+    """Not through `akit`, which would first need a cluster to connect to."""
+    sparse(akit, "data/weights.bin", 500 * MIB + 1)
+    with pytest.raises(AssayError, match=r"over the limit of 500 MiB; .* such as data"):
+        files_in([akit.folder], [])
+
+
+def test_a_guards_callers():
+    guard = Guard(rate_limits={"requests_per_day": 1})
+    assert all(guard.check_input("", caller=str(at)).allowed for at in range(50_001))
+    assert [guard.check_input("", caller=caller).allowed for caller in ("1", "0")] == [False, True]
+    assert guard.metrics()["callers"] == 50_000
+
+
+def test_runs_under_way_in_the_web_app(akit, server):
+    answering = threading.Event()
+    server.script = lambda _: answering.wait(120) and "hello"
+    akit.scenario(file="scenarios/a.yaml")
+    akit.start = functools.partial(akit.start, preexec_fn=capped)
+    with WebApp(akit) as web:
+        try:
+            statuses = [web.request("POST", "/api/runs", {"files": ["a.yaml"]}).status for _ in range(17)]
+            assert web.request("GET", "/health").status == 200
+        finally:
+            answering.set()
+    assert statuses == [202] * 16 + [429]

@@ -23,12 +23,13 @@ from assaykit.files.placeholders import names_in, read_by_key, uses_of
 from assaykit.files.scenario_format import CaseEntry, DatasetBlock
 from assaykit.files.series import Cells, Row, RowSeries
 from assaykit.files.spool import Spool
-from assaykit.files.tables import read_records
+from assaykit.files.tables import has_more_records, read_records
 from assaykit.files.tables.cells import NO_CELL, Pick, pick_of, picked
 from assaykit.files.tables.records import BadData, Record, Unreadable, column_key
 from assaykit.files.vetting import ON_TOOLS, Subject, unoffered
 
 MAX_ROWS = 10_000_000
+_TOO_MANY = f"the file has over {MAX_ROWS:,} rows; split it, or set `limit`"
 _MOST_FAULTS = 10
 _SPACED = re.compile(r"\{\{(?![\w.-]+\}\}) *(\w[\w .-]*?) *\}\}")
 _LIST = re.compile(r"""(?s)\[\s*["'].*["']\s*\]""")  # as JSON or Python writes one
@@ -100,8 +101,11 @@ class _Reading:
         block = self._block
         wanted = {column_key(name) for name in self._required or self._names}
         wanted |= {column_key(block.id)} if isinstance(block.id, str) else set()
+        path = self._document.path.parent / block.file
         try:
-            with contextlib.closing(read_records(self._document.path.parent / block.file, block, wanted)) as records:
+            if not (block.limit and block.limit <= MAX_ROWS) and has_more_records(MAX_ROWS, path, block, wanted):
+                raise BadData(_TOO_MANY)
+            with contextlib.closing(read_records(path, block, wanted)) as records:
                 self._read(itertools.islice(records, block.limit))
             self._spool.seal()
         except BadData as error:
@@ -125,7 +129,7 @@ class _Reading:
         direct: list[int] | None = None
         for number, (place, columns, values) in enumerate(records):
             if number == MAX_ROWS:
-                raise BadData(f"the file has over {MAX_ROWS:,} rows; split it, or set `limit`")
+                raise BadData(_TOO_MANY)
             if columns != self._columns or not picks:
                 self._columns = columns
                 picks = self._layouts.get(columns) or self._layout(columns, place, is_first=not number)

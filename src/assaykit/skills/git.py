@@ -1,6 +1,7 @@
 """Runs the `git` program: without prompts or hooks, within limits, and with secrets only in its environment."""
 
 import contextlib
+import mmap
 import os
 import subprocess
 import tempfile
@@ -55,7 +56,8 @@ class Git:
             self._environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
             self._environment["GIT_CONFIG_COUNT"] = str(index + 1)
 
-    def __call__(self, *arguments: str, given: bytes = b"") -> bytes:
+    def __call__(self, *arguments: str, given: bytes = b"", most_entries: int | None = None) -> bytes:
+        """`most_entries` is for a listing in which each ends in NUL. A tiny repository can have billions."""
         with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             stdin.write(given)
             stdin.seek(0)
@@ -73,23 +75,34 @@ class Git:
             except FileNotFoundError:
                 raise AssayError("this needs the `git` program, 2.31 or later; install it") from None
             try:
-                self._watch(process, out.fileno(), err.fileno())
+                self._watch(process, out.fileno(), err.fileno(), most_entries)
             finally:
                 _end(process)
             out.seek(0)
             err.seek(0)
             if process.returncode:
                 said = self._scrub(err.read(100_000).decode(errors="replace"))
-                raise GitFailed(" ".join(said.replace("fatal: ", "").split())[:500])
+                raise GitFailed(
+                    " ".join(said.replace("fatal: ", "").split())[:500] or f"git ended with status {process.returncode}"
+                )
             return out.read()
 
-    def _watch(self, process: subprocess.Popen[bytes], *outputs: int) -> None:
+    def _watch(self, process: subprocess.Popen[bytes], out: int, err: int, most_entries: int | None) -> None:
         deadline, is_running = time.monotonic() + MAX_SECONDS, True
+        entries = seen = 0
         while is_running:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.05)
                 is_running = False
-            if sum(os.fstat(output).st_size for output in outputs) + self._fetched_bytes() > MAX_BYTES:
+            size = os.fstat(out).st_size
+            if most_entries and size > seen:
+                with mmap.mmap(out, size, access=mmap.ACCESS_READ) as printed:  # a read would move Git's place in it
+                    entries, seen = entries + printed[seen:].count(0), size
+                if entries > most_entries:
+                    raise AssayError(
+                        f"the repository has over {most_entries:,} files; clone it, and name a folder in it"
+                    )
+            if size + os.fstat(err).st_size + self._fetched_bytes() > MAX_BYTES:
                 raise AssayError(f"the repository is over {MAX_BYTES >> 20} MiB; clone it, and name the skill's folder")
             if is_running and time.monotonic() > deadline:
                 raise AssayError(f"git did not finish in {MAX_SECONDS:g} s; clone the repository, and name its folder")

@@ -36,9 +36,7 @@ class GitTree(trees.ListedTree):
         self._objects: dict[str, str] = {}
         self._contents: dict[str, bytes] = {}
         sizes, left_out = {}, {}
-        listing = git("ls-tree", "-r", "-z", "--long", "--full-tree", commit)
-        if listing.count(b"\0") > trees.MAX_ENTRIES:
-            raise AssayError(f"the repository has over {trees.MAX_ENTRIES:,} files; clone it, and name a folder in it")
+        listing = git("ls-tree", "-r", "-z", "--long", "--full-tree", commit, most_entries=trees.MAX_ENTRIES)
         for line in listing.decode(errors="replace").split("\0")[:-1]:
             about, _, path = line.partition("\t")
             mode, _, self._objects[path], size = about.split()

@@ -1,11 +1,14 @@
 """Reads the records of a data file, one at a time."""
 
+import contextlib
+import itertools
 from collections.abc import Collection, Generator
 from pathlib import Path
 
 from assaykit.files.scenario_format import DatasetBlock
 from assaykit.files.tables.records import BadData, Record
 
+_PIECE = 2**20
 _SETTINGS = {
     (".csv", ".tsv", ".tab", ".txt"): ("delimiter", "quotes", "encoding"),
     (".jsonl", ".ndjson"): ("encoding",),
@@ -37,6 +40,17 @@ def read_records(
             yield from _text_records(path, block, wanted)
     except OSError as error:
         raise BadData(f"cannot read the file ({error.strerror}); its path is relative to the scenario file") from None
+
+
+def has_more_records(most: int, path: Path, block: DatasetBlock, wanted: Collection[str]) -> bool:
+    """Keeps nothing, and parses only a file that has so many lines. A cell may take several."""
+    with contextlib.suppress(OSError), path.open("rb") as stream:  # reading its records will say what is wrong
+        pieces = (stream.read(_PIECE) for _ in range(0, path.stat().st_size, _PIECE))
+        counts = itertools.takewhile(bool, (piece.count(b"\n") for piece in pieces))  # a long line has its own limit
+        if any(lines > most for lines in itertools.accumulate(counts)):
+            with contextlib.closing(read_records(path, block, wanted)) as records:
+                return any(itertools.islice(records, most, None))
+    return False
 
 
 def _text_records(path: Path, block: DatasetBlock, wanted: Collection[str]) -> Generator[Record, None, None]:
