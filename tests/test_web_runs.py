@@ -225,7 +225,10 @@ def test_a_scan_has_its_own_verdict_and_sections(akit, web):
     wanted = {"files": ["suite.yaml"], "kind": "redteam", "max_attacks": 3}
     trials = web.api("POST", "/estimates", wanted)["trials"]
     run = web.finished(web.api("POST", "/runs", wanted)["id"])
-    assert (run["kind"], run["planned"], run["objections"]) == ("redteam", trials, akit.show()["objections"])
+    assert (run["kind"], run["planned"]) == ("redteam", trials)
+    # Each interface words its own remedy.
+    here, there = ([text.partition("; ")[0] for text in each["objections"]] for each in (run, akit.show()))
+    assert here == there
     assert ">Findings</h2>" in web.request("GET", "/runs/latest").text
     assert "breach rate" in web.request("GET", "/").text
 
