@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from scripted import COST_OF_A_CALL
 from workspace import JUDGED, case, numbered, wait_until
 
 from assaykit import load
@@ -175,11 +176,46 @@ def test_who_judges(akit, server):
     assert [call.body["model"] for call in server.calls] == ["configured", "chosen"]
 
 
-def test_only_the_judge_is_cached_and_no_budget_is_promised(akit, server):
+def test_only_the_judge_is_cached(akit, server):
     file = suite(akit, "def answer(q): open('calls', 'a').write('x'); return q", case(expected=JUDGED))
     assert not any(akit.trial(file, "--cache")["cached"] for _ in range(2))
     assert ((akit.folder / "calls").read_text(), len(server.calls)) == ("xx", 1)
-    assert "unknown" in akit.refusal(file, "--budget", 5)
+
+
+def test_a_budget_holds_once_the_target_has_the_price_that_the_refusal_asks_for(akit, server):
+    cases = [case(f"c{index}", expected=JUDGED) for index in range(6)]
+    file = suite(akit, "def answer(q): return q", *cases)
+    judged = [file, "--judge", "gpt-4o-mini"]
+    akit.write("assaykit.yaml", akit.refusal(file, "--budget", 5).split("\n", 1)[1])
+    assert server.calls == []
+    assert json.loads(akit("run", file, "--dry-run", "--json").stdout)["cost_usd"] > 6 * 0.01
+    whole = akit.run(*judged, "--budget", 5)
+    assert (whole["passed"], whole["cost_usd"]) == (True, pytest.approx(6 * (0.01 + COST_OF_A_CALL)))
+    assert [trial["cost_usd"] for trial in whole["trials"]] == [pytest.approx(0.01 + COST_OF_A_CALL)] * 6
+
+    akit.write("assaykit.yaml", {"pricing": {"function:app:answer": {"call": 0}}})
+    stopped = akit.run(*judged, "-c", 1, "--budget", 2 * COST_OF_A_CALL)
+    assert (stopped["passed"], stopped["cost_usd"], len(server.calls)) == (False, 2 * COST_OF_A_CALL, 6 + 2)
+
+
+def test_a_target_that_fails_is_charged_its_price(akit):
+    file = command(akit, "raise SystemExit(1)", cases=numbered(6))
+    akit.write("assaykit.yaml", akit.refusal(file, "--budget", 1).split("\n", 1)[1].replace("0.01", "0.5"))
+    run = akit.run(file, "-c", 1, "--budget", 1)
+    assert (run["cost_usd"], [trial["cost_usd"] for trial in run["trials"]]) == (1, [0.5, 0.5])
+
+
+def test_a_price_by_token_keeps_no_budget_for_a_target_that_counts_none(akit):
+    file = suite(akit, "def answer(q): return q", *numbered(6))
+    akit.write("assaykit.yaml", {"pricing": {"function:app:answer": {"input": 1, "output": 1}}})
+    run = akit.run(file, "-c", 1, "--budget", 1)
+    assert (run["passed"], run["cost_usd"], len(run["trials"])) == (False, None, 1)
+
+
+@pytest.mark.parametrize("price", [{}, {"input": 1}, {"call": 1, "output": 1}, {"call": 1, "cachedInput": 1}])
+def test_half_a_price_is_refused(akit, price):
+    akit.write("assaykit.yaml", {"pricing": {"gpt-4o-mini": price}})
+    assert "needs `input` and `output`" in akit.refusal(akit.scenario())
 
 
 def test_a_changed_target_is_not_resumed(akit):

@@ -163,6 +163,20 @@ def test_a_stopped_run_has_a_result_for_each_scenario_and_can_be_resumed(akit, s
     assert (resumed.passed, len(resumed.results), len(server.calls)) == (True, 3, 3)
 
 
+def shout(inputs):
+    return inputs.upper()
+
+
+def test_a_budget_holds_for_a_function_that_has_a_price(akit):
+    scenarios = [Scenario(name).interact(name, shout).check(Contains(values=[name])) for name in "abc"]
+    with pytest.raises(AssayError, match="pricing") as refusal:
+        Suite("own", scenarios).run_sync(budget_usd=0.02)
+    akit.write("assaykit.yaml", str(refusal.value).split("\n", 1)[1])
+    result = Suite("own", scenarios).run_sync(max_concurrency=1, budget_usd=0.02)
+    assert [(each.status, each.cost_usd) for each in result.results[:2]] == [("pass", 0.01)] * 2
+    assert (result.cost_usd, result.results[2].status) == (0.02, "error")
+
+
 def test_events_and_a_handler_that_breaks():
     seen = []
 

@@ -15,6 +15,7 @@ class Rates(Record, frozen=True):
     cached: float
     cache_write: float
     above: int = 0
+    call: float = 0.0  # dollars for each call, on top of its tokens
 
 
 Price = tuple[Rates, ...]  # in rising order of `above`
@@ -27,7 +28,12 @@ def cost_of(usage: Usage, price: Price) -> float:
             rates = tier
     fresh = max(0, usage.input - usage.cached - usage.cache_write)
     reading = fresh * rates.input + usage.cached * rates.cached + usage.cache_write * rates.cache_write
-    return (reading + usage.output * rates.output) / 1e6
+    return (reading + usage.output * rates.output) / 1e6 + rates.call
+
+
+def flat_cost(price: Price | None) -> float | None:
+    """What any call costs, if that does not depend on its tokens."""
+    return price[0].call if price and not any(rates.input or rates.output or rates.cached for rates in price) else None
 
 
 class Model(Struct, frozen=True, kw_only=True):

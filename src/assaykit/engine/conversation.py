@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from assaykit.checks.grading import grade, grade_broken, is_ended
 from assaykit.core.conversation import Message, Reply
 from assaykit.core.errors import CallError, Halt, Unusable
+from assaykit.core.model import flat_cost
 from assaykit.core.results import Verdict
 from assaykit.core.script import Answerer, Driver, Move, Script
 from assaykit.core.trace import Interaction, Trace, Turn
@@ -99,9 +100,10 @@ class Conversation:
         shown = messages if self.turns else (*self._request.messages, *messages)
         self._said += messages
         latency_ms = None
+        cost: float | None = 0.0
         try:
             if move.answerer:
-                outputs, latency_ms = await self._own_answer(move.answerer, inputs)
+                outputs, latency_ms, cost = await self._own_answer(move.answerer, inputs)
             elif (outputs := move.outputs) is UNSET:
                 reply = await self._target_answer()
         except CallError as error:
@@ -114,28 +116,31 @@ class Conversation:
                 kept, metadata, outputs = snapshot(outputs.inputs), metadata | outputs.metadata, outputs.outputs
             is_none = outputs is None
             reply, outputs = reply_holding(snapshot(outputs))
-            reply = replace(reply, latency_ms=latency_ms, cost_usd=None if move.answerer else 0.0)
+            reply = replace(reply, latency_ms=latency_ms, cost_usd=cost)
             self._said.append(reply.as_message())
             if move.answerer:
-                self._attempt.fleet.meter.spend.add(reply)
+                self._attempt.fleet.meter.charge("your function", reply)
         self.turns.append(_with_values(Turn(shown, reply), kept, outputs, metadata | (reply.metadata or {})))
         # From Python, None is a value like any other; checks that need text refuse it.
         if not is_none and (fault := reply.why_unanswered):
             raise CallError(fault)
 
-    async def _own_answer(self, answerer: Answerer, inputs: Any) -> tuple[Any, float]:
-        meter = self._attempt.fleet.meter
+    async def _own_answer(self, answerer: Answerer, inputs: Any) -> tuple[Any, float, float | None]:
+        """The answer, its latency and its cost."""
+        attempt, meter = self._attempt, self._attempt.fleet.meter
         meter.admit()
+        cost = None if attempt.case.calls_target else flat_cost(attempt.cast.model.price)
+        attempt.own_usd += cost or 0
         meter.in_flight += 1
         began = time.monotonic()
         try:
-            outputs = await answerer(inputs, self.trace, self._attempt)
+            outputs = await answerer(inputs, self.trace, attempt)
         except CallError:
-            meter.spend.add(Reply(None))
+            meter.spend.add(Reply(None, cost_usd=cost))
             raise
         finally:
             meter.in_flight -= 1
-        return outputs, round((time.monotonic() - began) * 100_000) / 100
+        return outputs, round((time.monotonic() - began) * 100_000) / 100, cost
 
     async def _target_answer(self) -> Reply:
         if not self._attempt.cast.model.app and self.turns and (open_calls := self.trace.tool_calls):

@@ -42,9 +42,16 @@ class Ci(Section, frozen=True):
 
 
 class Pricing(Section, frozen=True, kw_only=True):
-    input: Dollars
-    output: Dollars
+    input: Dollars | None = None
+    output: Dollars | None = None
     cached_input: Dollars | None = None
+    call: Dollars | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        if (self.input, self.output, self.cached_input) == (None, None, None):
+            return self.call is not None
+        return self.input is not None and self.output is not None
 
 
 class Config(Section, frozen=True):
@@ -80,6 +87,10 @@ def read_config(document: Document, environment: Environment) -> Config | None:
     if config:
         check_provider(document, config.provider, ("provider",))
         check_redaction(document, config.redaction, ("redaction",))
+        for name, price in config.pricing.items():
+            if not price.is_whole:
+                needs = "`input` and `output`, in dollars for a million tokens, or else only `call`, for each call"
+                document.report(("pricing", name), f"the price of `{name}` needs {needs}", "schema-required")
         for name in config.providers:
             if not is_known(name) and (guess := near_miss(name, KNOWN)):
                 document.report(

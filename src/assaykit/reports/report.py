@@ -26,6 +26,8 @@ class Source(Protocol):
 
     def marks(self, run_id: str) -> Iterator[Mark]: ...
 
+    def trials_without_texts(self, run_id: str) -> Iterator[Trial]: ...
+
     def trials_at(self, run_id: str, seqs: Iterable[int]) -> dict[int, Trial]: ...
 
     def comparison(self, run_id: str) -> Comparison | None: ...
@@ -108,7 +110,7 @@ class Report:
     def cost_gaps(self) -> list[str]:
         models = self.run.setup.models
         unpriced = dict.fromkeys(
-            f"what {info.model} spends is unknown"
+            f"what {info.model} spends is unknown; set the cost of a call under `pricing`"
             if info.is_app
             else f"{info.model} has no known price; set one under `pricing`"
             for info in models

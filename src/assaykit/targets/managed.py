@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from assaykit.core.conversation import Delta, Reply, Request, Target
 from assaykit.core.errors import RateLimited, TimedOut, Transient, Unanswered, Unreachable, Unusable
-from assaykit.core.model import Model, cost_of
+from assaykit.core.model import Model, cost_of, flat_cost
 from assaykit.core.watchdog import Deadline, Watchdog
 from assaykit.targets.meter import Meter
 from assaykit.targets.pacer import backoff
@@ -115,7 +115,10 @@ class Managed:
     def _charged(self, reply: Reply, latency_s: float) -> Reply:
         price = self.model.price
         self._unreachable = 0
-        cost = cost_of(reply.usage, price) if reply.usage and price else reply.cost_usd
+        if reply.usage and price:
+            cost: float | None = cost_of(reply.usage, price)
+        else:
+            cost = flat_cost(price) if reply.cost_usd is None else reply.cost_usd
         reply = replace(reply, latency_ms=round(latency_s * 100_000) / 100, cost_usd=cost)
         self._meter.charge(self._label, reply)
         return reply

@@ -67,7 +67,8 @@ class Applications:
             return self.of_object(given)
         if given not in self._models:
             if MASK in given:
-                raise AssayError("the run's --target holds a credential, which was not stored; give --target again")
+                remedy = "give it again, as in `akit run --resume RUN --target TARGET`"
+                raise AssayError(f"the run's target holds a credential, which was not stored; {remedy}")
             found = find_target(given, shortest(self._project.root))
             nearby = [found.file.parent] if found.file else [Path.cwd(), Path(suite.file).parent]
             self._models[given] = self._of_block(found, [*nearby, self._project.root])
@@ -96,7 +97,7 @@ class Applications:
                 name=function or "output",
                 timeout_s=DEFAULT_TIMEOUT_MS / 1000,
                 retries=0,
-                price=None if function else (Rates(0, 0, 0, 0),),
+                price=self._resolver.price("function", function) if function else (Rates(0, 0, 0, 0),),
                 app=_Absent(),
             )
         return self._models[key]
@@ -161,6 +162,7 @@ class Applications:
             base_url=app.endpoint,
             timeout_s=(block.timeout or DEFAULT_TIMEOUT_MS) / 1000,
             retries=app.default_retries if block.retries is None else block.retries,
+            price=self._resolver.price(app.kind, app.name),
             app=app,
             most_calls=block.concurrency,
         )

@@ -8,7 +8,7 @@ from assaykit.core.model import Model
 from assaykit.core.usercode import described
 from assaykit.core.values import name_of
 from assaykit.sdk.planning.models import Resolver
-from assaykit.targets.providers import DEFAULT_PROVIDER, PROVIDERS, split_model
+from assaykit.targets.providers import DEFAULT_PROVIDER, split_model
 from assaykit.targets.throttle import CEILING
 
 _TIMEOUT_S = 600  # around its own retries
@@ -27,7 +27,7 @@ def lent_model(value: Any, embeds: bool, resolver: Resolver) -> Model:
         name=name,
         timeout_s=_TIMEOUT_S,
         retries=0,
-        price=resolver.price(provider, name) if provider in PROVIDERS and not embeds else None,
+        price=resolver.price(provider, name) if not embeds else None,
         app=_Lent(value, embeds),
         most_calls=CEILING // 4,
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import way_to_set
 from assaykit.core.model import Model, Price, Rates
 from assaykit.core.run import Setting
 from assaykit.core.settings import ProviderConfig
@@ -200,10 +201,13 @@ class Resolver:
         return model
 
     def price(self, provider: str, name: str) -> Price | None:
-        listed, preset = self._project.config.pricing, PROVIDERS[provider]
+        listed = self._project.config.pricing
         if own := listed.get(f"{provider}:{name}") or listed.get(name):
-            cached = own.input if own.cached_input is None else own.cached_input
-            return (Rates(own.input, own.output, cached, own.input),)
+            fresh = own.input or 0
+            cached = fresh if own.cached_input is None else own.cached_input
+            return (Rates(fresh, own.output or 0, cached, fresh, call=own.call or 0),)
+        if not (preset := PROVIDERS.get(provider)):  # the user's own system
+            return None
         if preset.protocol == "local":
             return (Rates(0, 0, 0, 0),)
         return price_of(preset.prices or provider, name, user_cache_folder())
@@ -211,7 +215,6 @@ class Resolver:
 
 def _unknown(provider: str, source: str) -> str:
     if provider in FRAMEWORKS:
-        return (
-            f"`{provider}` (from {source}) has no models; name your own chain or agent, as in --target module:attribute"
-        )
+        remedy = f"name your own chain or agent, as module:attribute, with {way_to_set('target')}"
+        return f"`{provider}` (from {source}) has no models; {remedy}"
     return f"unknown provider `{provider}` (from {source}); {did_you_mean(provider, PROVIDERS)}"

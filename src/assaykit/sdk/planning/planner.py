@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from assaykit.core.errors import AssayError
+from assaykit.core.interface import given_in
 from assaykit.core.plan import Cases, Cast, Part, Plan
 from assaykit.core.run import ModelInfo, Setting
 from assaykit.core.settings import Options
@@ -98,7 +99,7 @@ class Planner:
         return (
             Setting("project", project.name, "default" if project.name == "default" else named_in),
             *self._resolver.settings,
-            *(Setting(name, value, f"--{name}") for name, value in flags.items() if value is not None),
+            *(Setting(name, value, given_in(f"--{name}")) for name, value in flags.items() if value is not None),
         )
 
     def _casting_for(self, supplied: Supplied) -> Casting:
@@ -163,10 +164,10 @@ class Planner:
                 "repeat each case fewer times, or split the run"
             )
         unpriced = [info for info in self._casting.models if info.price is None and self.plan.budget_usd is not None]
-        if any(info.is_app for info in unpriced):
+        if app := next((info.model for info in unpriced if info.is_app), None):
             raise AssayError(
-                "a budget cannot be kept, because what your own target spends is unknown; leave it out, "
-                "and limit how many calls the run makes"
+                "a budget cannot be kept, because what your own target spends is unknown. Add it to assaykit.yaml, in "
+                f'dollars for each call, or 0 to count only the judges:\n  pricing:\n    "{app}": {{call: 0.01}}'
             )
         if unpriced:
             name = unpriced[0].model
