@@ -304,6 +304,8 @@ def test_promptfoo_configs(akit):
 
     words = [f"w{at}" for at in range(100)]
     assert "over 100,000 cases" in imported("crossed.json", 2, tests=[{"vars": dict.fromkeys("abcd", words)}])
+    prompts = [f"{{{{a}}}} {word}" for word in words]
+    assert "over 100,000 cases" in imported("summed.json", 2, prompts=prompts, tests=[{"vars": {"a": words}}] * 11)
 
     def pointing(name):
         return {"$ref": f"#/definitions/{name}"}

@@ -13,7 +13,7 @@ from ragmodel import UNKNOWN, fenced, items_of, keys_of, role_of
 from scripted import COST_OF_A_CALL, Response, failure, ruling, rulings
 from workspace import KEY, wait_until
 
-from assaykit import Interaction
+from assaykit import Interaction, load
 from assaykit.core.errors import AssayError
 from assaykit.scan import Document, KnowledgeBase, generate_testset, quality_scan_sync
 from assaykit.sdk.python.vetting import AssayWarning
@@ -480,6 +480,18 @@ def test_what_a_failed_call_quotes_is_not_stored(shop, server):
     run = scan(shop, "docs", "--target", "bots:good", "--questions", 8, "--redact", status=0)
     assert run["rag"]["generation"]["dropped"]["failed call"] == 1
     assert "ada@example.org" not in shop.everything_kept()
+
+
+def test_python_pays_for_no_questions_that_a_baseline_could_not_hold(here, server):
+    with pytest.raises(AssayError, match=r"load\(FILE\)"):
+        quality_scan_sync(lambda inputs: UNKNOWN, knowledge_base=FACTS, baseline=True)
+    assert server.calls == []
+    first = quality_scan_sync(lambda inputs: UNKNOWN, knowledge_base=FACTS, max_scenarios=8, target_mode="singleturn")
+    here("baseline", "set", "latest", status=0)
+    again = load(first.testset.save("asked.yaml")).run_sync(
+        lambda inputs: UNKNOWN, baseline=True, only_regressions=True
+    )
+    assert again.report.run.progress.gate.known_failures == first.failed_count > 0
 
 
 def test_quality_scan_takes_giskards_arguments(here, capsys):

@@ -83,15 +83,18 @@ class _Converter:
         labels = [slug(self._mask(prompt.label or "")) or "prompt" for prompt in prompts]
         labels = [label if labels.count(label) == 1 else f"{label}-{at}" for at, label in enumerate(labels, 1)]
         columns = [name for prompt in prompts for name in re.findall(r"\{\{\s*(\w+)", prompt.text.value)]
-        cases = []
+        tests, size = [], 0
         for test in read_tests(config, columns, apart):
             wanted = test.fields["prompts"].items() if "prompts" in test.fields else None
             chosen = [at for at, each in enumerate(prompts) if wanted is None or _is_among(each, wanted)]
             if not chosen:
                 apart.append(Lost(test.fields["prompts"], "no prompt has this label, so the test is left out"))
+            tests.append((test, chosen))
+            refuse_too_many(size := size + len(chosen), test.node)
+        cases = []
+        for test, chosen in tests:
             case_id = self._id(test)
             cases += [self._case(test, prompts[at], case_id, labels[at] if len(prompts) > 1 else "") for at in chosen]
-            refuse_too_many(len(cases), test.node)
         if not cases:
             raise apart[-1]
 

@@ -153,6 +153,11 @@ async def quality_scan(
     if settings.get("resume"):
         found = await run_cases(None, run_settings(settings, QualitySettings), what=what, supplied=supplied)
         result = QualityResult(found, None)
+    elif any(map(settings.get, ("baseline", "significant", "only_regressions", "confirm"))):
+        raise AssayError(
+            "a baseline holds only for its own questions, and this would write new ones; keep them with "
+            "`result.testset.save(FILE)`, and ask them again with `load(FILE).run(target, baseline=True)`"
+        )
     else:
         scan = _scan(target, description, languages, knowledge_base, settings)
         result = await Testset(await scan.write(Steps(settings.get("verbose", True))), settings).run(target)
