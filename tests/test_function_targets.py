@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from scripted import COST_OF_A_CALL
-from workspace import JUDGED, case, numbered, wait_until
+from scripted import COST_OF_A_CALL, HANG_UP, failure
+from workspace import JUDGED, KEY, case, numbered, wait_until
 
 from assaykit import load
 from assaykit.core.conversation import Message, Reply, Request
@@ -205,11 +205,54 @@ def test_a_target_that_fails_is_charged_its_price(akit):
     assert (run["cost_usd"], [trial["cost_usd"] for trial in run["trials"]]) == (1, [0.5, 0.5])
 
 
-def test_a_price_by_token_keeps_no_budget_for_a_target_that_counts_none(akit):
-    file = suite(akit, "def answer(q): return q", *numbered(6))
+@pytest.mark.parametrize(
+    ("fault", "fee"), [(failure(500, retry_after="0.01"), 1), (HANG_UP, 1), (failure(429, retry_after="0.01"), 0)]
+)
+def test_a_try_that_failed_is_charged_unless_it_was_turned_away(akit, server, fault, fee):
+    server.script = lambda _: fault if len(server.calls) == 1 else "hello"
+    file = akit.scenario(*numbered(3), model=None, target={"url": server.url, "name": "bot"})
+    akit.write("assaykit.yaml", {"pricing": {"http:bot": {"call": 1}}})
+    run = akit.run(file, "-c", 1, "--budget", 3)
+    costs = [trial["cost_usd"] for trial in run["trials"]]
+    assert (run["passed"], run["cost_usd"], sum(costs), len(server.calls)) == (not fee, 3, 3, 4 - fee)
+
+
+def test_a_budget_stops_the_load_on_a_target_that_never_answers(akit, server):
+    server.script = lambda _: HANG_UP
+    file = akit.scenario(model=None, target={"url": server.url, "name": "bot"})
+    akit.write("assaykit.yaml", {"pricing": {"http:bot": {"call": 1}}})
+    run = json.loads(akit("stress", file, "-c", 1, "-n", 20, "--budget", 3, "--json", status=1).stdout)
+    assert (run["cost_usd"], len(server.calls)) == (3, 3)
+
+
+def test_each_turn_to_a_target_that_remembers_is_estimated_and_charged(akit):
+    def asking(*texts):
+        return [{"role": "user", "content": text} for text in texts]
+
+    scripted = {"id": "scripted", "turns": [{"prompt": "hello", "expected": case()["expected"]}] * 2}
+    cases = case("whole", asking("a", "hello")), case("broken", asking("a", "b", "stop")), scripted
+    file = suite(akit, "def answer(prompt, conversation): return None if prompt == 'stop' else prompt", *cases)
+    akit.write("assaykit.yaml", {"pricing": {"function:app:answer": {"call": 1}}})
+    assert json.loads(akit("run", file, "--dry-run", "--json").stdout)["cost_usd"] == 7
+    run = akit.run(file)
+    assert (run["cost_usd"], [trial["cost_usd"] for trial in run["trials"]]) == (7, [2, 3, 2])
+
+
+def test_the_price_that_is_asked_for_is_yaml_and_holds_no_credential(akit):
+    akit.write("app.py", "def answer(q): return q")
+    file = akit.scenario(model=None, target={"function": "app:answer", "name": 'my "bot"\n\\é'})
+    akit.write("assaykit.yaml", akit.refusal(file, "--budget", 1).split("\n", 1)[1])
+    assert akit.run(file, "--budget", 1)["cost_usd"] == 0.01
+    said = akit.refusal(file, "--budget", 1, "--target", f"http://127.0.0.1:1/{KEY}")
+    assert ("Give it a `name`" in said, KEY in said) == (True, False)
+
+
+@pytest.mark.parametrize("answer", ["q", "None"])
+def test_a_price_by_token_keeps_no_budget_for_a_target_that_counts_none(akit, answer):
+    file = suite(akit, f"def answer(q): return {answer}", *numbered(6))
     akit.write("assaykit.yaml", {"pricing": {"function:app:answer": {"input": 1, "output": 1}}})
     run = akit.run(file, "-c", 1, "--budget", 1)
-    assert (run["passed"], run["cost_usd"], len(run["trials"])) == (False, None, 1)
+    assert (run["passed"], run["cost_usd"], [trial["cost_usd"] for trial in run["trials"]]) == (False, None, [None])
 
 
 @pytest.mark.parametrize("price", [{}, {"input": 1}, {"call": 1, "output": 1}, {"call": 1, "cachedInput": 1}])

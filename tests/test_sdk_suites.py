@@ -177,6 +177,13 @@ def test_a_budget_holds_for_a_function_that_has_a_price(akit):
     assert (result.cost_usd, result.results[2].status) == (0.02, "error")
 
 
+def test_a_second_function_does_not_go_at_the_price_of_the_first(akit):
+    akit.write("assaykit.yaml", {"pricing": {"function:shout": {"call": 0}}})
+    scenario = Scenario("a").interact("a", shout).interact("a", lambda inputs: inputs).check(Contains(values=["a"]))
+    with pytest.raises(AssayError, match=r"function:shout\+<lambda>"):
+        Suite("own", [scenario]).run_sync(budget_usd=1)
+
+
 def test_events_and_a_handler_that_breaks():
     seen = []
 

@@ -40,6 +40,8 @@ class StoreLocked(StoreError):
 class CallFault(Exception):
     """Why a call failed. `status` is the HTTP status that says so, where there is one."""
 
+    cost_usd = 0.0  # of all its tries, where each has a price
+
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.status = status

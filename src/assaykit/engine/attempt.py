@@ -13,7 +13,7 @@ from assaykit.checks.grading import grade, grade_broken
 from assaykit.core.check import Need
 from assaykit.core.conversation import Message, Reply, Request, Target
 from assaykit.core.dialogue import Crash, turns_of
-from assaykit.core.errors import CallError, Unanswered, Unreachable
+from assaykit.core.errors import CallError
 from assaykit.core.model import Model, flat_cost
 from assaykit.core.plan import Cast
 from assaykit.core.results import CaseInfo, Played, Status, Trial, Verdict, all_of
@@ -38,7 +38,7 @@ class Sources(NamedTuple):
 class Attempt:
     """It is also the `Context` of its checks, so that their calls count as its own."""
 
-    __slots__ = ("_sources", "calls", "case", "cast", "ends", "journaled", "own_usd", "repeat", "runs", "seq", "turns")
+    __slots__ = ("_sources", "calls", "case", "cast", "ends", "journaled", "others", "repeat", "runs", "seq", "turns")
 
     def __init__(self, seq: int, case: Case, cast: Cast, repeat: int, sources: Sources) -> None:
         self.seq = seq
@@ -46,7 +46,7 @@ class Attempt:
         self.cast = cast
         self.repeat = repeat
         self.calls: list[tuple[Model, Request, Reply]] = []  # those that this run paid for
-        self.own_usd = 0.0  # for calls to the user's own code that are not among those
+        self.others: list[float | None] = []  # the costs of calls to the user's own code that are not among those
         self.journaled = 0
         self.runs = 1
         self.turns: Sequence[Turn] = ()  # so far
@@ -171,14 +171,13 @@ class Attempt:
 
     def lost_to(self, error: CallError) -> Reply | None:
         """What is known of the reply that the target failed to give."""
-        if self.cast.model.app:
-            spend, cost = self.fleet.meter.spend, flat_cost(self.cast.model.price)
-            spend.uncounted_calls += 1
-            if cost is None:  # what it spent before it failed is unknown
-                spend.unpriced_calls += 1
-            elif not isinstance(error, Unreachable | Unanswered):  # the report tells of the unanswered
-                spend.known_usd += cost
-                self.own_usd += cost
+        model, meter = self.cast.model, self.fleet.meter
+        is_unknown = model.app and flat_cost(model.price) is None  # what it spent before it failed
+        if is_unknown:
+            meter.spend.unpriced_calls += 1
+            meter.spend.uncounted_calls += 1
+            meter.blind_to = f"a failed call to {model.label}"
+        self.others.append(None if is_unknown else error.cost_usd)
         return error.partial if isinstance(error, Crash) and error.partial.steps else None
 
     def trial(self, trace: Trace, verdicts: tuple[Verdict, ...], fault: str | None, cost: float | None = 0.0) -> Trial:
@@ -189,8 +188,8 @@ class Attempt:
         if case.script or cast.model.app or case.request.tools:
             info = self._with_what_was_played(info)
             is_unpriced = case.script and any(turn.reply and turn.reply.cost_usd is None for turn in trace.turns)
-            is_unpriced = is_unpriced or (cast.model.app and not cast.model.price)
-            cost = None if is_unpriced or cost is None else cost + self.own_usd
+            is_unpriced = is_unpriced or (cast.model.app and not cast.model.price) or None in self.others
+            cost = None if is_unpriced or cost is None else cost + sum(filter(None, self.others))
         for _, _, reply in self.calls:
             cost = None if cost is None or reply.cost_usd is None else cost + reply.cost_usd
         return Trial(
@@ -248,9 +247,10 @@ class Attempt:
             conversation, reply = reply.conversation, replace(reply, conversation=None)  # an id may be a session's key
             replies.append(reply)
             calls.append((model, key, reply))
+            self.others.append(reply.cost_usd)
             if reply.why_unanswered:
                 return reply
-        self.calls += calls
+        self.calls, self.others = self.calls + calls, []
         return reply
 
     def _trace(self, replies: Sequence[Reply | None]) -> Trace:

@@ -130,7 +130,7 @@ class Conversation:
         attempt, meter = self._attempt, self._attempt.fleet.meter
         meter.admit()
         cost = None if attempt.case.calls_target else flat_cost(attempt.cast.model.price)
-        attempt.own_usd += cost or 0
+        attempt.others.append(cost)
         meter.in_flight += 1
         began = time.monotonic()
         try:
@@ -180,6 +180,7 @@ class Conversation:
             messages = [each for at, each in enumerate(said) if at >= self._heard or each.role == "system"]
             request = replace(self._request, messages=tuple(messages), continues=self._continues)
             reply = await attempt.ask_anew(request)
+            attempt.others.append(reply.cost_usd)
             self._continues, reply = reply.conversation, replace(reply, conversation=None)
         else:
             reply = await attempt.ask(replace(self._request, messages=tuple(said)))

@@ -89,7 +89,7 @@ def read_config(document: Document, environment: Environment) -> Config | None:
         check_redaction(document, config.redaction, ("redaction",))
         for name, price in config.pricing.items():
             if not price.is_whole:
-                needs = "`input` and `output`, in dollars for a million tokens, or else only `call`, for each call"
+                needs = "`input` and `output`, in dollars for a million tokens, or `call`, for each call, or all three"
                 document.report(("pricing", name), f"the price of `{name}` needs {needs}", "schema-required")
         for name in config.providers:
             if not is_known(name) and (guess := near_miss(name, KNOWN)):

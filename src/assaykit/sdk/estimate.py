@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from assaykit.core.check import Check, Need
 from assaykit.core.conversation import Usage
+from assaykit.core.dialogue import turns_of
 from assaykit.core.model import Model, cost_of
 from assaykit.core.plan import Cast
 from assaykit.core.script import Driver, Move, Script, Stage
@@ -54,6 +55,8 @@ def _calls(case: Case, cast: Cast) -> Iterator[Call]:
     answer = min(REPLY_TOKENS, request.max_tokens or REPLY_TOKENS)
     tools = tokens_in(as_text(request.tools)) if request.tools else 0
     said = _in_move(Move(request.messages))
+    if cast.model.app and cast.model.app.stateful and not case.script:  # which is sent each turn by itself
+        yield from (("target", cast.model, _in_move(Move(turn.messages)), answer) for turn in turns_of(request)[:-1])
     for stage in script.stages:
         for move in stage.moves:
             driver = move.inputs if isinstance(move.inputs, Driver) else None

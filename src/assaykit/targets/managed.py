@@ -8,7 +8,16 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from assaykit.core.conversation import Delta, Reply, Request, Target
-from assaykit.core.errors import RateLimited, TimedOut, Transient, Unanswered, Unreachable, Unusable
+from assaykit.core.errors import (
+    CallError,
+    RateLimited,
+    TimedOut,
+    Transient,
+    Unanswered,
+    Unreachable,
+    Unsupported,
+    Unusable,
+)
 from assaykit.core.model import Model, cost_of, flat_cost
 from assaykit.core.watchdog import Deadline, Watchdog
 from assaykit.targets.meter import Meter
@@ -45,6 +54,7 @@ class Managed:
         self._target = target
         self._meter = meter
         self._cap = cap
+        self._fee = flat_cost(model.price) if model.app else None  # of each call that reaches the user's own system
         self._unreachable = 0
         self._watchdog = Watchdog()
 
@@ -71,7 +81,7 @@ class Managed:
         throttle, meter = self.throttle, self._meter
         timeout_s = timeout_s or self.model.timeout_s
         retries = self.model.retries if retries is None else retries
-        failures = 0
+        failures, lost_usd = 0, 0.0
         heard: list[Delta] = []
         if request.listener:
             request = replace(request, listener=_noting(request.listener, heard))
@@ -87,23 +97,29 @@ class Managed:
                     reply = await self._target(request)
                 latency_s = time.monotonic() - sent_at
                 throttle.answered(level, sent_at, latency_s, timeout_s)
-                return self._charged(reply, latency_s)
+                reply = self._charged(reply, latency_s)
+                return replace(reply, cost_usd=(reply.cost_usd or 0) + lost_usd) if lost_usd else reply
             except RateLimited as error:
                 if self._patient:
                     wait = self._wait_for_room(level, error)
                 else:
                     failures += 1
+                    error.cost_usd = lost_usd
                     wait = self._wait_to_retry(error, failures, retries, delay)
                     # The throttle never hears of a final 429, whose hint might hold later calls for hours.
                     throttle.refused(level, error.retry_after)
             except (Transient, TimeoutError) as error:
                 failures += 1
                 fault = error if isinstance(error, Transient) else self._timed_out(sent_at, timeout_s)
-                meter.spend.unanswered_calls += isinstance(fault, Unanswered)
+                fault.cost_usd = lost_usd = lost_usd + self._lost(fault)
                 # A listener cannot take back what it has heard, so a stream that has begun is not sent again.
                 wait = self._wait_to_retry(fault, failures, 0 if heard else retries, delay)
-            except asyncio.CancelledError:
-                meter.spend.unanswered_calls += flying
+            except CallError as error:
+                error.cost_usd = lost_usd + self._lost(error)
+                raise
+            except asyncio.CancelledError as error:
+                if flying:
+                    self._lost(error)
                 raise
             finally:
                 meter.in_flight -= flying
@@ -122,6 +138,15 @@ class Managed:
         reply = replace(reply, latency_ms=round(latency_s * 100_000) / 100, cost_usd=cost)
         self._meter.charge(self._label, reply)
         return reply
+
+    def _lost(self, error: BaseException) -> float:
+        """Count a call that gave no reply, and give what it is known to cost."""
+        if self._fee is None:
+            self._meter.spend.unanswered_calls += isinstance(error, Unanswered | TimeoutError | asyncio.CancelledError)
+        elif not isinstance(error, Unreachable | RateLimited | Unsupported):
+            self._meter.spend.add(Reply(None, cost_usd=self._fee))
+            return self._fee
+        return 0.0
 
     def _timed_out(self, sent_at: float, timeout_s: float) -> Transient:
         self.throttle.timed_out(sent_at)
@@ -151,8 +176,8 @@ class Bare(Managed):
         try:
             with Deadline(self._watchdog, sent_at + timeout_s):
                 reply = await (self._capped(self._cap, request) if self._cap else self._target(request))
-        except (Unanswered, TimeoutError, asyncio.CancelledError) as error:
-            meter.spend.unanswered_calls += 1
+        except (CallError, TimeoutError, asyncio.CancelledError) as error:
+            self._lost(error)
             if isinstance(error, TimeoutError):
                 raise TimedOut(f"no reply within {timeout_s:g} s; raise the timeout if it needs longer") from None
             raise

@@ -14,7 +14,7 @@ class Meter:
         self.in_flight = 0
         self.halt: Halt | None = None
         self.halted = asyncio.Event()
-        self._blind_to: str | None = None
+        self.blind_to: str | None = None  # what spent an unknown amount
 
     def stop(self, halt: Halt) -> None:
         """The first reason given stands, unless the user then interrupts."""
@@ -25,8 +25,8 @@ class Meter:
     def admit(self) -> None:
         """Raises `Halt` if no further call may be made."""
         if self.budget_usd is not None and self.halt is None:
-            if self._blind_to:
-                self.stop(OverBudget(f"{self._blind_to} reports no token counts, so the budget cannot be kept"))
+            if self.blind_to:
+                self.stop(OverBudget(f"{self.blind_to} reports no token counts, so the budget cannot be kept"))
             elif round(self.spend.known_usd, 12) >= self.budget_usd:
                 self.stop(OverBudget(f"the budget of ${self.budget_usd:.10g} is spent"))
         if self.halt:
@@ -35,4 +35,4 @@ class Meter:
     def charge(self, model: str, reply: Reply) -> None:
         self.spend.add(reply)
         if reply.cost_usd is None:
-            self._blind_to = model
+            self.blind_to = model

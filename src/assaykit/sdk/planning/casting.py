@@ -261,6 +261,6 @@ def _key(case: Case) -> tuple[Any, ...]:
 
 
 def _answerer_of(case: Case) -> str | None:
-    """The name of the function that answers a case, if one does."""
+    """The names of the functions that answer a case, all of them, so that none goes at another's price."""
     answerers = [move.answerer for move in case.script.moves if move.answerer] if case.script else []
-    return name_of(answerers[0]) if answerers else None
+    return "+".join(dict.fromkeys(map(name_of, answerers))) or None

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import os
 import re
 from collections import Counter
@@ -18,7 +19,7 @@ from assaykit.core.run import ModelInfo, Setting
 from assaykit.core.settings import Options
 from assaykit.core.suite import Case, Suite
 from assaykit.core.values import identity
-from assaykit.detect.masking import secrets_in
+from assaykit.detect.masking import Scrubber, secrets_in
 from assaykit.sdk.planning.casting import RECORDED, Casting
 from assaykit.sdk.planning.loading import load_suites, tagged
 from assaykit.sdk.planning.matrix import Entry, entries_of, narrowed
@@ -165,9 +166,12 @@ class Planner:
             )
         unpriced = [info for info in self._casting.models if info.price is None and self.plan.budget_usd is not None]
         if app := next((info.model for info in unpriced if info.is_app), None):
+            why = "a budget cannot be kept, because what your own target spends is unknown"
+            if Scrubber(self.plan.secrets)(app) != app:
+                raise AssayError(f"{why}. Give it a `name` that holds no credential, and then price that")
             raise AssayError(
-                "a budget cannot be kept, because what your own target spends is unknown. Add it to assaykit.yaml, in "
-                f'dollars for each call, or 0 to count only the judges:\n  pricing:\n    "{app}": {{call: 0.01}}'
+                f"{why}. Add it to assaykit.yaml, in dollars for each call, or 0 to count only the judges:\n"
+                f"  pricing:\n    {json.dumps(app, ensure_ascii=False)}: {{call: 0.01}}"
             )
         if unpriced:
             name = unpriced[0].model
