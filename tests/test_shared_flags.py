@@ -50,6 +50,31 @@ def test_a_rag_scan_asks_its_baselines_questions_again(shop, server):  # noqa: F
     assert server.calls == server.judge_calls
 
 
+def test_a_rag_scan_tests_nothing_but_what_was_named_against_its_baseline(shop):  # noqa: F811
+    scan = "scan", "rag", "docs", "--judge", "gpt-4o-mini", "--kinds", "simple"
+    for name, size in ("large", 3), ("small", 1):
+        shop(*scan, "--target", "bots:good", "--questions", size, "--name", name, status=0)
+        shop("baseline", "set", "latest", status=0)
+    again = made(shop, *scan, "--target", "bots:good", "--name", "small", "--baseline", status=0)
+    assert [trial["suite"] for trial in again["trials"]] == ["small"]
+    assert "for `rag scan`" in shop(*scan, "--target", "bots:good", "--baseline", status=2).stderr
+    assert "its own `target`" in shop(*scan, "-m", "gpt-4o", "--name", "small", "--baseline", status=2).stderr
+
+
+def test_a_known_failure_of_a_skill_is_held_to_the_configs_threshold(akit, server):
+    def run(word, *flags):
+        write_skill(akit, [{"id": 1, "prompt": "Hi", "assertions": assertions}], instructions=f"Say the word {word}.")
+        return akit("skills", "run", "jam", "-m", "gpt-4o-mini", *flags).returncode
+
+    server.script = honest
+    assertions = [{"text": "Says tea", "weight": 99}, {"text": "Says jam", "weight": 1}]
+    run("jam")
+    akit("baseline", "set", "latest", status=0)
+    assert run("honey", "--only-regressions") == 0
+    akit.write("assaykit.yaml", {"ci": {"regressionThreshold": 0}})
+    assert [run(word, "--only-regressions") for word in ("jam", "honey")] == [0, 1]
+
+
 def test_a_skill_is_held_to_a_baseline_file(akit, server):
     def run(word, *flags, status):
         write_skill(akit, cases, instructions=f"End with the word {word}.")

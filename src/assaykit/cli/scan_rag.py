@@ -20,7 +20,7 @@ from assaykit.reports.style import one_line
 from assaykit.reports.units import dollars
 from assaykit.scan.rag.kinds import KINDS
 from assaykit.scan.rag.knowledge import KnowledgeBase
-from assaykit.scan.rag.testset import DEFAULT_COUNT, DEFAULT_SEED, Brief, Scan, Unwritten, Written
+from assaykit.scan.rag.testset import DEFAULT_COUNT, DEFAULT_NAME, DEFAULT_SEED, Brief, Scan, Unwritten, Written
 from assaykit.scan.saving import refuse_to_replace
 from assaykit.sdk.project import Project
 from assaykit.sdk.session import Session
@@ -72,13 +72,15 @@ def _ask_again(flags: argparse.Namespace, options: Options) -> int:
     from assaykit.sdk.comparisons.gating import file_of_baseline
 
     saved = [Path(flags.save_suite)] if flags.save_suite else sorted(Path().glob(f"{_TESTSET}*.yaml"))
-    if not (saved := [path for path in saved if path.is_file()]):
+    name = None if flags.save_suite else flags.name or DEFAULT_NAME
+    with preparing("reading the questions"):
+        path = file_of_baseline(Project(options.config), options, [each for each in saved if each.is_file()], name)
+    if not path:
+        missing = flags.save_suite or f"{_TESTSET}.yaml for `{name}`"
         raise AssayError(
-            f"a baseline holds only for its own questions, and there is no {flags.save_suite or f'{_TESTSET}.yaml'}; "
+            f"a baseline holds only for its own questions, and there is no {missing}; "
             "name their file with --save-suite, or scan with no baseline and then use `akit baseline set latest`"
         )
-    with preparing("reading the questions"):
-        path = file_of_baseline(Project(options.config), options, saved)
     complain(f"a baseline needs the same questions, so those in {path} are asked and no document is read", "note")
     options = replace(options, paths=(str(path),))
     if flags.dry_run:

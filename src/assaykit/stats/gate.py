@@ -48,7 +48,9 @@ def gate_of(group: Group, threshold: float, significant: bool) -> SuiteGate:
     return SuiteGate(group.suite, group.variant, float(before), float(after), regression, reason)
 
 
-def known_failures(groups: Iterable[Group], has_grown: Callable[[str, str, float], bool]) -> int:
+def known_failures(
+    groups: Iterable[Group], has_grown: Callable[[str, str, float, float], bool], threshold: float
+) -> int:
     """B's failed trials in cases that failed in A too, unless a case was edited or now clearly fails more, or worse."""
     return sum(
         after.failed
@@ -56,7 +58,7 @@ def known_failures(groups: Iterable[Group], has_grown: Callable[[str, str, float
         for case, before, after, kind in group.pairs
         if before and after and before.failed and after.failed and kind != "edited"
         if kind != "worse" or _chance_of_so_many_failures(before, after) > 0.05
-        if not has_grown(group.suite, case, before.score_sum / before.graded)
+        if not has_grown(group.suite, case, before.score_sum / before.graded, threshold)
     )
 
 

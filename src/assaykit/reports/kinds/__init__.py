@@ -55,7 +55,7 @@ class View:
         """Why failures do not count against the run, beside the usual reasons."""
         return []
 
-    def has_grown(self, suite: str, case: str, earlier_score: float) -> bool:
+    def has_grown(self, suite: str, case: str, earlier_score: float, threshold: float) -> bool:
         """Whether a case that failed in the baseline, with that score, is now so much worse that it is not excused."""
         return False
 

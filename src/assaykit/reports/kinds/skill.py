@@ -15,7 +15,6 @@ from assaykit.reports.kinds import skill_wording as wording
 from assaykit.reports.report import Report, clipped, prompt_of, reasons, reply_of
 from assaykit.reports.style import Style, one_line
 from assaykit.reports.units import percent
-from assaykit.stats.gate import DEFAULT_THRESHOLD
 from assaykit.stats.lift import OWN, OWN_TRIGGERS, CaseResult, Facts, Fate, SkillResult, result_of
 from assaykit.stats.sheets import sheets_of
 
@@ -63,16 +62,14 @@ class KindView(View):
         is_excused = met and summary.passed and summary.counts["fail"]
         return [f"the failures are excused: {' and '.join(met)}"] if is_excused else []
 
-    def has_grown(self, suite: str, case: str, earlier_score: float) -> bool:
+    def has_grown(self, suite: str, case: str, earlier_score: float, threshold: float) -> bool:
         """A case fails by one assertion or by all, so its score must have held too."""
-        options = self.report.run.setup.options
-        most = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
         scores = [
             trial.score
             for trial in self._suites.get(suite, ())
             if trial.case == case and trial.variant == OWN and trial.score is not None
         ]
-        return bool(scores) and round(earlier_score - sum(scores) / len(scores), 9) > most
+        return bool(scores) and round(earlier_score - sum(scores) / len(scores), 9) > threshold
 
     def figures(self) -> list[Figure]:
         if len(self.skills) > 1:

@@ -123,7 +123,7 @@ class KindView(View):
             rows.append(Coverage(detector, result, f"{counts['fail']:,} of {graded:,} failed" if graded else "", why))
         return rows
 
-    def has_grown(self, suite: str, case: str, earlier_score: float) -> bool:
+    def has_grown(self, suite: str, case: str, earlier_score: float, threshold: float) -> bool:
         return any(trial.case == case and measured.has_grown(earlier_score) for trial, measured in self._trials)
 
     def figures(self) -> list[Figure]:

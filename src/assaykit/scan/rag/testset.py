@@ -30,7 +30,7 @@ from assaykit.sdk.project import Project
 from assaykit.sdk.supplied import Supplied
 
 DEFAULT_COUNT, MOST_QUESTIONS, DEFAULT_SEED = 48, 5000, 42
-_PATH = "rag scan"
+DEFAULT_NAME = _PATH = "rag scan"
 _ONE_TURN = (
     "the target takes one message at a time; give it a `messages` parameter or placeholder to test conversations"
 )

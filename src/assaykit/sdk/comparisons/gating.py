@@ -62,9 +62,9 @@ class Gatekeeper:
         if comparison.measures is not None:
             objections = comparison.objections
         if self._options.asks_for_baseline or self._ci.fail_on_regression:
-            known = (
-                known_failures(groups, Report(source, run.id).view.has_grown) if self._options.only_regressions else 0
-            )
+            known = 0
+            if self._options.only_regressions:
+                known = known_failures(groups, Report(source, run.id).view.has_grown, self._rule.threshold)
             return Gate(objections, known), comparison
         return Gate(notes=tuple(f"{each} (`failOnRegression` is off)" for each in objections)), comparison
 
@@ -95,18 +95,26 @@ def baseline_side(project: Project, file: str | None, suites: Collection[str]) -
         return Party(_LABEL, sheets_for(store, [each for each in held if each.suite in suites]), Reopened(store))
 
 
-def file_of_baseline(project: Project, options: Options, files: Sequence[Path]) -> Path:
-    """The scenario file that shares the most cases with its baseline. If none has a baseline, the first."""
-    shared = {}
+def file_of_baseline(project: Project, options: Options, files: Sequence[Path], name: str | None) -> Path | None:
+    """Of the files with that `name`, the one that shares the most cases with its baseline, or else the first."""
+    shared, named = {}, []
     for file in files:
         (suite, *_), _ = load_suites(project, replace(options, paths=(project.relative(str(file)),)))
+        if name not in (None, suite.name):
+            continue
+        named.append((file, suite))
         if sheet := baseline_side(project, options.baseline_file, [suite.name]).sheets.get(suite.name):
             known = {case for column in sheet.columns.values() for case in column.cases}
             shared[file] = sum(case.id in known for case in suite.cases)
     if shared and not any(shared.values()):
         names = listed(list(map(str, shared)), _MOST_NAMES)
         raise AssayError(f"no case of the baseline is in {names}; restore the file that it ran, or set a new baseline")
-    return max(shared, key=shared.__getitem__, default=files[0])
+    if not named:
+        return None
+    file, suite = max(named, key=lambda each: shared.get(each[0], 0))
+    if suite.target and not options.target:
+        raise AssayError(f"{file} would test its own `target` and not the model; remove that from the file")
+    return file
 
 
 def _masked(change: Change, mask: Callable[[str], str]) -> Change:
