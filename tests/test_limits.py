@@ -223,6 +223,13 @@ def test_deep_json_from_a_model_passes_no_check(akit, server):
     assert [each for each in verdicts if each["status"] == "pass" or "Recursion" in each["reason"]] == []
 
 
+def test_json_that_is_too_large_to_read_is_not_taken_to_break_a_schema(akit):
+    texts = ['{"pin": 1, "n": 1e999}', f'```json\n{{"pin": {nested(200)}}}\n```', "No pin."]
+    check = {"type": "not", "check": {"type": "json_schema", "schema": {"required": ["pin"]}}}
+    run = akit.run(akit.scenario(*(case(f"c{at}", expected=check, output=text) for at, text in enumerate(texts))))
+    assert [trial["status"] for trial in run["trials"]] == ["error", "error", "pass"]
+
+
 def test_skills(akit):
     text = "---\nname: a\ndescription: It helps.\n{}---\nHelp.\n"
     for name, extra in ("heavy", ""), ("crowded", ""), ("wordy", f"x: {'x' * 100_000}\n"), ("deep", ""):

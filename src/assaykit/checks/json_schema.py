@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from assaykit.checks.analysis.oversized import oversized
-from assaykit.checks.analysis.reading import json_in, shown
+from assaykit.checks.analysis.reading import SPACE, fenced, json_in, shown
 from assaykit.checks.fields import about
 from assaykit.checks.grading import doubted
 from assaykit.checks.selecting import ANSWER, Selecting
@@ -74,8 +74,9 @@ class JsonSchema(SchemaCheck, frozen=True, kw_only=True, tag="json_schema"):
 
     async def grade(self, trace: Trace, context: Context) -> Verdict:
         is_list = self.target_key != ANSWER and isinstance(value := self.selected(trace, context), list)
-        if (document := plain(value) if is_list else json_in(self.selected_text(trace, context))) is NOT_JSON:
-            return self.verdict(False, "the answer is not valid JSON")
+        if (document := plain(value) if is_list else json_in(text := self.selected_text(trace, context))) is NOT_JSON:
+            doubt = oversized(text.strip(SPACE)) or oversized(fenced(text))
+            return doubted(self.verdict(False, "the answer is not valid JSON"), doubt)
         return self.fitted(document, self.schema)
 
 

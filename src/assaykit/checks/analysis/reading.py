@@ -15,10 +15,15 @@ def json_in(text: str) -> Any:
     """The JSON that `text` is, else that of its first bare or `json` code fence, else `NOT_JSON`."""
     if (document := parse_json(text.strip(SPACE))) is not NOT_JSON:
         return document
+    return parse_json(fenced(text))
+
+
+def fenced(text: str) -> str:
+    """What its first bare or `json` code fence holds."""
     for block in text.split("```")[1:-1:2]:
         if tag := re.match(r"(?i)json(?!\w)|(?![a-z][\w+#-]*[ \t]*\r?\n\s*\S)", block):
-            return parse_json(block[tag.end() :].strip(SPACE))
-    return NOT_JSON
+            return block[tag.end() :].strip(SPACE)
+    return ""
 
 
 def spelt_by(text: str) -> Any:
