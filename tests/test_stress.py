@@ -27,6 +27,7 @@ from assaykit.core.histogram import Histogram
 from assaykit.core.load import Load, Measures, Moment, Shape, Stage, Step, stage_in
 from assaykit.core.objectives import objectives_in
 from assaykit.core.settings import StressBlock
+from assaykit.sdk.calls.outputs import AssistantMessage, Choice, CompletionResponse
 from assaykit.stats.load import Reading
 from assaykit.stress import LoadTest
 from assaykit.stress.capacity import next_probe
@@ -369,6 +370,16 @@ def test_a_load_that_was_never_reached_meets_no_objective(akit):
     run = stress(akit, "-n", 3, "-c", 50, "--ramp-up", 600, "--slo", "p95<9s")
     assert run["objections"] == ["only 1 of 50 clients had started when it ended"]
     assert stress(akit, "-n", 120, "-c", 20, "--slo", "p95<30s")["passed"]
+
+
+def test_a_reply_that_comes_at_once_takes_no_request_from_a_client_yet_to_start(akit, monkeypatch):
+    class Instant:
+        async def complete(self, messages, params):
+            return CompletionResponse(choices=[Choice(message=AssistantMessage(content="hello"))])
+
+    monkeypatch.chdir(akit.folder)
+    test = LoadTest(akit.scenario(model=None), requests=8, concurrency=8, slo="p95<30s")
+    assert test.run_sync(Instant(), save=False, verbose=False).report.summary.objections == []
 
 
 def test_the_budget_ends_it(akit, server):

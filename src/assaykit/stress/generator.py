@@ -162,8 +162,11 @@ class Generator:
                 tally.measures.clients += left <= 0 and client.was_answered
             while left > 0 and (now := time.monotonic()) < end and not meter.halt:
                 tally.measures.clients += is_new
-                left, sent, is_new = left - 1, sent + 1, False
+                left, sent = left - 1, sent + 1
                 client.was_answered = await self._fire(tally, now, now)
+                if is_new:  # a reply may come without any wait, before the other clients have begun
+                    is_new = False
+                    await asyncio.sleep(0)
 
         def is_on() -> bool:
             return left > 0 and time.monotonic() < end and not meter.halt
