@@ -22,7 +22,8 @@ CASES = [
 ]
 CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 
-pytestmark = pytest.mark.xdist_group("real")  # one at a time: each wants every core
+# Each model gets one thread: its threads spin while they wait for each other, which takes ages beside other tests.
+pytestmark = pytest.mark.xdist_group("real")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,8 @@ def ollama(weights, tmp_path_factory):
             return client.connect_ex(address) == 0
 
     shutil.copytree(weights, home / "weights")  # Ollama does not follow the cache's links
-    (home / "Modelfile").write_text(f'FROM ./weights\nTEMPLATE """{CHATML}"""\nPARAMETER stop <|im_end|>\n')
+    settings = "PARAMETER stop <|im_end|>\nPARAMETER num_thread 1"
+    (home / "Modelfile").write_text(f'FROM ./weights\nTEMPLATE """{CHATML}"""\n{settings}\n')
     with subprocess.Popen(
         ["ollama", "serve"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
@@ -76,7 +78,12 @@ def ollama(weights, tmp_path_factory):
 
 @pytest.fixture
 def keyless(weights):
-    return {"OPENAI_API_KEY": None, "HF_HUB_CACHE": str(weights.parents[2]), "HF_HUB_OFFLINE": "1"}
+    return {
+        "OPENAI_API_KEY": None,
+        "HF_HUB_CACHE": str(weights.parents[2]),
+        "HF_HUB_OFFLINE": "1",
+        "RAYON_NUM_THREADS": "1",
+    }
 
 
 def test_the_quickstart_example(akit, keyless):
