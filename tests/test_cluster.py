@@ -492,7 +492,12 @@ def test_a_cluster_that_cannot_be_used_is_refused(akit, on):
 
 def test_a_load_test_is_shared_out_and_adds_up(akit, server, on):
     replies = itertools.cycle(["hello"] * 9 + ["no"])
-    server.script = lambda call: grade(1) if call.is_judge else time.sleep(0.02) or next(replies)
+
+    def script(call):
+        wait_until(lambda: {"hello 0", "hello 120"} <= set(server.prompts))
+        return grade(1) if call.is_judge else time.sleep(0.02) or next(replies)
+
+    server.script = script
     akit.scenario(*numbered(200, [HELLO, JUDGED]))
     run = json.loads(akit("stress", "suite.yaml", *on, "-c", 5, "-n", 200, "--sample", 7, "--json", status=1).stdout)
     assert (run["workers"] > 1, run["requests"], run["counts"]["fail"], len(server.prompts)) == (True, 200, 20, 200)
@@ -504,7 +509,12 @@ def test_a_load_test_is_shared_out_and_adds_up(akit, server, on):
 
 def test_a_load_tests_budget_goes_where_the_load_is(akit, server, on):
     """One worker sends all of the first stage, which takes more than half of the budget."""
-    server.script = lambda _: time.sleep(0.2) or "hello"
+
+    def script(_):
+        wait_until(lambda: len(server.calls) < 17 or server.peak > 1)  # the first stage has time for 15
+        return time.sleep(0.2) or "hello"
+
+    server.script = script
     flags = "--stages", "1:3s,2:10m", "--budget", 20 * COST_OF_A_CALL
 
     run = json.loads(akit("stress", akit.scenario(), *on, *flags, "--json", status=1).stdout)

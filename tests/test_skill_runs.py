@@ -317,7 +317,7 @@ def test_no_request_holds_what_it_must_not(akit, server):
     assert all("Fill {{name}} and ${HOME}" in body and "the input {{name}}" in body for body in tested)
     (bare,) = [body for body in tested if "tools" not in body]
     assert not re.search("(?i)skill|jam", bare)
-    assert "SKILL-guide {{name}} ${HOME}" in tested[-1]
+    assert sum("SKILL-guide {{name}} ${HOME}" in body for body in tested) == 1
     first, second = (json.dumps(call.body) for call in server.judge_calls)
     assert first == second  # given the same answer, nothing tells the variants apart
     assert not re.search("(?i)skill", first)
